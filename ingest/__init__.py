@@ -1,0 +1,1 @@
+"""GitHub to facts. Imports nothing from ciboard."""
