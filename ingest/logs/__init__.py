@@ -1,0 +1,22 @@
+"""Reads a job's log in one streaming pass: cache restores, compiler caches, the GPU and the cause of a failure."""
+
+from ingest.logs.findings import CompilerCache, Failure, HiddenFailure, LogFindings, Restore, StepTimeout
+from ingest.logs.inputs import FAILURE_CLASSES, CacheRule, FailureRule, LogRules, LogStep, pattern_error
+from ingest.logs.text import mask_secrets, signature_of
+
+__all__ = [
+    "FAILURE_CLASSES",
+    "CacheRule",
+    "CompilerCache",
+    "Failure",
+    "FailureRule",
+    "HiddenFailure",
+    "LogFindings",
+    "LogRules",
+    "LogStep",
+    "Restore",
+    "StepTimeout",
+    "mask_secrets",
+    "pattern_error",
+    "signature_of",
+]

@@ -1,0 +1,118 @@
+"""What a job's log tells, and the form in which that is stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    """One attempt to restore an archive."""
+
+    tool: str
+    result: str  # hit, partial, miss or error
+    key: str | None = None
+    size: int | None = None  # bytes
+    step: int | None = None  # index into the job's steps
+    prefix_match: bool = False  # the tool's keys change with each commit, so a partial hit is its best result
+
+
+@dataclass(frozen=True, slots=True)
+class CompilerCache:
+    """A job's totals for one cache that counts files, layers or actions."""
+
+    tool: str
+    hits: int
+    misses: int
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a job failed."""
+
+    failure_class: str
+    line: str
+    context: tuple[str, ...] = ()  # the lines around `line`, itself included
+    signature: str = ""
+    tests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class HiddenFailure:
+    """A step's failure that `continue-on-error` turned into a success."""
+
+    step: int | None
+    line: str
+
+
+@dataclass(frozen=True, slots=True)
+class StepTimeout:
+    """A step's own limit ended the step that failed the job."""
+
+    step_name: str | None = None
+    minutes: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LogFindings:
+    """All that is kept of one log."""
+
+    restores: tuple[Restore, ...] = ()
+    counters: tuple[CompilerCache, ...] = ()
+    failure: Failure | None = None
+    hidden_failures: tuple[HiddenFailure, ...] = ()
+    gpu: tuple[str, int] | None = None
+    step_timeout: StepTimeout | None = None
+    silent_seconds: int | None = None
+    size: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        """The stored form. Its keys are the fields' names, so a released field is never renamed."""
+        return _without_empties(
+            restores=[_record(restore) for restore in self.restores],
+            counters=[_record(counter) for counter in self.counters],
+            failure=self.failure and _record(self.failure),
+            hidden_failures=[_record(hidden) for hidden in self.hidden_failures],
+            gpu=self.gpu and list(self.gpu),
+            step_timeout=self.step_timeout and _record(self.step_timeout),
+            silent_seconds=self.silent_seconds,
+            size=self.size,
+        )
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "LogFindings":
+        """Keys that a later version added are ignored."""
+        failure, gpu, timeout = stored.get("failure"), stored.get("gpu"), stored.get("step_timeout")
+        return cls(
+            tuple([_restore(restore) for restore in stored.get("restores", ())]),
+            tuple([CompilerCache(row["tool"], row["hits"], row["misses"]) for row in stored.get("counters", ())]),
+            None if failure is None else _failure(failure),
+            tuple([HiddenFailure(row.get("step"), row["line"]) for row in stored.get("hidden_failures", ())]),
+            None if gpu is None else (gpu[0], gpu[1]),
+            None if timeout is None else StepTimeout(timeout.get("step_name"), timeout.get("minutes")),
+            stored.get("silent_seconds"),
+            stored.get("size", 0),
+        )
+
+
+def _record(record: Restore | CompilerCache | Failure | HiddenFailure | StepTimeout) -> dict[str, Any]:
+    return _without_empties(**{name: getattr(record, name) for name in record.__slots__})
+
+
+def _without_empties(**fields: object) -> dict[str, Any]:
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in fields.items()
+        if value is not None and value is not False and value not in ((), [])
+    }
+
+
+def _restore(row: dict[str, Any]) -> Restore:
+    return Restore(
+        row["tool"], row["result"], row.get("key"), row.get("size"), row.get("step"), row.get("prefix_match", False)
+    )
+
+
+def _failure(row: dict[str, Any]) -> Failure:
+    return Failure(
+        row["failure_class"], row["line"], tuple(row.get("context", ())), row["signature"], tuple(row.get("tests", ()))
+    )
