@@ -1,0 +1,1 @@
+"""A made-up project with a believable CI history."""
