@@ -1,0 +1,1 @@
+"""One command per measurement: `python -m benchmarks.NAME --help`."""

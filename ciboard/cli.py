@@ -1,0 +1,70 @@
+"""The `ciboard` command: Django's, with mistakes in the set-up reported in one line."""
+
+import os
+import sys
+from typing import NoReturn
+
+from ciboard import __version__
+from ciboard.environment import SettingError
+from ciboard.home import home_folder
+
+_HELP = """\
+usage: ciboard COMMAND [--help]
+
+  up [OWNER/REPO...] [--demo]   Run everything in one process
+  sync OWNER/REPO...            Add repositories and read their history
+  inspect FILE...               Read workflow files offline, with advice
+  digest OWNER/REPO             Print or mail the weekly digest
+  subscribe, unsubscribe        Choose who gets the digest
+  login-link                    Print a one-time sign-in link
+  token                         Create, list and revoke API tokens
+  doctor                        Check credentials, quota, database, broker and mail
+  rebuild                       Apply a changed rules file to stored history
+  export, import                Move everything to another database
+  remove OWNER/REPO             Delete a repository's history
+  serve, worker, beat, migrate  The parts of `up`, for production"""
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    if words in ([], ["-h"], ["--help"], ["help"]):
+        print(_HELP)
+    elif words in (["--version"], ["version"]):
+        print(__version__)
+    else:
+        try:
+            _run(words)
+        except SettingError as error:
+            _fail(str(error))
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def _run(words: list[str]) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "ciboard.settings"
+    if words[0] == "up" and "--demo" in words:
+        _keep_demo_apart()
+
+    from django.core.management import execute_from_command_line
+    from django.db import DatabaseError, InterfaceError
+
+    try:
+        execute_from_command_line(["ciboard", *words])
+    except (DatabaseError, InterfaceError) as error:
+        if "--traceback" in words:
+            raise
+        from ciboard.database import explain
+
+        _fail(explain(error))
+
+
+def _keep_demo_apart() -> None:
+    """Made-up history gets a database of its own, and reaches no real inbox or chat."""
+    os.environ["CIBOARD_HOME"] = str(home_folder() / "demo")
+    for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "CIBOARD_RULES", "CIBOARD_ALERT_WEBHOOK_URL"):
+        os.environ.pop(name, None)
+        os.environ.pop(f"{name}_FILE", None)
+
+
+def _fail(message: str) -> NoReturn:
+    sys.exit(f"ciboard: {message}")

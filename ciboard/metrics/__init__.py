@@ -1,0 +1,1 @@
+"""One module per question. Each reads the rollups and returns typed results."""

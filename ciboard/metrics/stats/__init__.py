@@ -1,0 +1,1 @@
+"""Statistics, free of Django: values in, findings out."""

@@ -1,0 +1,45 @@
+"""Reading and writing many rows at once, alike on SQLite and Postgres."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from django.db import connections, models
+
+from ingest.models import Repository
+
+T = TypeVar("T")
+
+
+def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
+    """The default suits an `IN` list: some builds of SQLite allow only 999 parameters."""
+    listed = list(items)
+    return (listed[start : start + size] for start in range(0, len(listed), size))
+
+
+def lock(repository: Repository) -> None:
+    """Makes this transaction the repository's only writer of facts. On SQLite it already is."""
+    if connections["default"].features.has_select_for_update:
+        list(Repository.objects.filter(pk=repository.pk).select_for_update(no_key=True).values_list("pk").order_by())
+
+
+def upsert(rows: Sequence[models.Model], key: Sequence[str], update: Sequence[str] = ()) -> None:
+    """Inserts rows; where `key` is taken, sets only `update`. Several times quicker than `bulk_create`."""
+    if not rows:
+        return
+    connection, meta = connections["default"], rows[0]._meta
+    quote = connection.ops.quote_name
+    fields = [field for field in meta.concrete_fields if not field.primary_key]
+    changes = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in update)
+    statement = (
+        f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(str(field.column)) for field in fields)}) "
+        f"VALUES ({', '.join(['%s'] * len(fields))}) ON CONFLICT ({', '.join(map(quote, key))}) "
+        + (f"DO UPDATE SET {changes}" if changes else "DO NOTHING")
+    )
+    columns: list[list[Any]] = []
+    for field in fields:
+        values = [getattr(row, field.attname) for row in rows]
+        if isinstance(field, models.JSONField | models.DateField):
+            values = [field.get_db_prep_save(value, connection) for value in values]
+        columns.append(values)
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, list(zip(*columns, strict=True)))

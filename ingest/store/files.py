@@ -1,0 +1,63 @@
+"""Storing workflow files, and which commit held which."""
+
+import json
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from ingest import bulk
+from ingest.models import Name, Repository, Run, WorkflowFile, WorkflowListing
+from ingest.names import clean, intern
+from ingest.store import marks
+from ingest.workflows import WorkflowError, parse_workflow
+
+# Enough of an oversized file for the reader to refuse it again.
+_MOST_BYTES = 2**20 + 1
+
+
+def store_listing(repository: Repository, source: str, ref: str, files: Mapping[str, str]) -> None:
+    """`files` maps each path to its blob's hash, and is empty where GitHub has no listing to give."""
+    text = json.dumps(dict(files), sort_keys=True) if files else ""
+    with transaction.atomic():
+        bulk.lock(repository)
+        files_id = intern(repository, [text])[text]
+        listing = WorkflowListing(repository_id=repository.pk, source=source, ref=ref, files_id=files_id)
+        bulk.upsert([listing], ["repository_id", "source", "ref"], ["files_id"] if files else [])
+        _touch_users(repository, [listing])
+
+
+def store_workflow_file(repository: Repository, sha: str, path: str, content: bytes) -> str:
+    """Returns why the file cannot be used, or the empty text."""
+    try:
+        parse_workflow(content, path)
+        error = ""
+    except WorkflowError as refusal:
+        error = clean(refusal)
+    row = WorkflowFile(repository_id=repository.pk, sha=sha, path=path, content=content[:_MOST_BYTES], error=error)
+    with transaction.atomic():
+        bulk.lock(repository)
+        bulk.upsert([row], ["repository_id", "sha"])
+        listings = WorkflowListing.objects.filter(repository=repository)
+        holding = Name.objects.filter(id__in=listings.values("files_id"), text__contains=sha)
+        _touch_users(repository, list(listings.filter(files_id__in=holding.values("id"))))
+    return error
+
+
+def store_workflow_ref(repository: Repository, run: Run, ref: str) -> None:
+    """Settles which files ran, for a run that used the default branch's and not its own commit's."""
+    rows = Run.objects.filter(repository=repository, github_id=run.github_id)
+    with transaction.atomic():
+        bulk.lock(repository)
+        rows.update(workflow_ref=ref)
+        marks.touch_runs(repository, rows)
+    run.workflow_ref = ref
+
+
+def _touch_users(repository: Repository, listings: list[WorkflowListing]) -> None:
+    runs = Run.objects.filter(repository=repository)
+    for refs in bulk.batches(listing.ref for listing in listings if not listing.source):
+        marks.touch_runs(repository, runs.filter(workflow_ref__in=refs))
+    for listing in listings:
+        if listing.source:
+            calls = Name.objects.filter(id__in=runs.values("called_id"), text__contains=listing.ref)
+            marks.touch_runs(repository, runs.filter(called_id__in=calls.values("id")))

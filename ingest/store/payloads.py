@@ -1,0 +1,147 @@
+"""GitHub's run and job objects, turned into unsaved rows."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ingest.clock import DAY, parse_time
+from ingest.models import Job, Repository, Run
+from ingest.names import clean, intern
+from ingest.steps import pack_steps, step_state
+from ingest.workflows import uses_default_branch_file
+
+Payload = Mapping[str, Any]
+
+# GitHub's own example has an `owner/repo/` before the path and an `@ref` after it.
+_WORKFLOW_PATH = re.compile(r"(?:[^/]+/[^/]+/)?(\.github/workflows/.+?\.ya?ml)(?:@.*)?")
+
+
+class PayloadError(ValueError):
+    """An object lacks what identifies it, or has a field of the wrong kind."""
+
+
+def parse_runs(repository: Repository, payloads: Sequence[Payload]) -> list[Run]:
+    with _readable("run"):
+        paths = [_workflow_path(payload) for payload in payloads]
+        calls = [_calls(payload) for payload in payloads]
+        ids = intern(repository, paths + calls)
+        return [
+            _run(repository, payload, ids[path], ids[called])
+            for payload, path, called in zip(payloads, paths, calls, strict=True)
+        ]
+
+
+def parse_jobs(repository: Repository, payloads: Sequence[Payload]) -> list[Job]:
+    with _readable("job"):
+        labels = [json.dumps([clean(label) for label in payload.get("labels") or []]) for payload in payloads]
+        raw = {payload.get(key) for payload in payloads for key in ("name", "runner_name", "runner_group_name")}
+        raw.update(step.get("name") for payload in payloads for step in payload.get("steps") or [])
+        cleaned = {text: clean(text) for text in raw}
+        stored = intern(repository, [*cleaned.values(), *labels])
+        ids = {text: stored[storable] for text, storable in cleaned.items()}
+        return [_job(repository, payload, ids, stored[each]) for payload, each in zip(payloads, labels, strict=True)]
+
+
+@contextmanager
+def _readable(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        raise PayloadError(f"A {kind} from GitHub cannot be read: {type(error).__name__}: {error}") from error
+
+
+def _whole(value: Any, bits: int = 63) -> int:
+    if not 0 <= int(value) < 2**bits:
+        raise ValueError(f"{value} is out of range")
+    return int(value)
+
+
+def _attempt(payload: Payload) -> int:
+    return _whole(payload.get("run_attempt") or 1, bits=15)
+
+
+def _workflow_path(payload: Payload) -> str:
+    path = clean(payload.get("path") or payload.get("name") or f"workflow {payload.get('workflow_id')}")
+    match = _WORKFLOW_PATH.fullmatch(path)
+    return match[1] if match else path
+
+
+def _calls(payload: Payload) -> str:
+    called = {clean(each["path"]): clean(each["sha"]) for each in payload.get("referenced_workflows") or []}
+    return json.dumps({_attempt(payload): called}, sort_keys=True) if called else ""
+
+
+def _fork(repository: Repository, payload: Payload) -> str:
+    if "head_repository" not in payload:
+        return ""
+    head = payload["head_repository"]
+    if not head:
+        return "(deleted fork)" if clean(payload.get("event")).startswith("pull_request") else ""
+    name = clean(head.get("full_name"))
+    own = head.get("id") == repository.github_id or name.lower() == repository.full_name.lower()
+    return "" if own else name or "(fork)"
+
+
+def _run(repository: Repository, payload: Payload, workflow_id: int, called_id: int) -> Run:
+    created_at = parse_time(payload["created_at"])
+    if created_at is None:
+        raise ValueError(f"run {payload['id']} has no valid created_at")
+    event, commit, attempt = clean(payload.get("event")), clean(payload.get("head_sha")), _attempt(payload)
+    started_at = parse_time(payload.get("run_started_at"))
+    message = clean((payload.get("head_commit") or {}).get("message")).partition("\n")[0]
+    return Run(
+        repository_id=repository.pk,
+        github_id=_whole(payload["id"]),
+        workflow_id=workflow_id,
+        title=(clean(payload.get("display_title")) or message)[:500],
+        number=None if payload.get("run_number") is None else _whole(payload["run_number"]),
+        event=event,
+        branch=clean(payload.get("head_branch")),
+        fork=_fork(repository, payload),
+        commit=commit,
+        actor=clean((payload.get("actor") or {}).get("login")),
+        attempt=attempt,
+        status=clean(payload.get("status")),
+        conclusion=clean(payload.get("conclusion")),
+        created_at=created_at,
+        updated_at=parse_time(payload.get("updated_at")) or created_at,
+        attempt_starts={str(attempt): started_at} if started_at else {},
+        called_id=called_id,
+        workflow_ref="" if uses_default_branch_file(event) else commit,
+    )
+
+
+def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], labels_id: int) -> Job:
+    created_at, started_at, completed_at = map(
+        parse_time, map(payload.get, ("created_at", "started_at", "completed_at"))
+    )
+    steps = [
+        (
+            ids[step.get("name")],
+            min(step.get("number") or 0, 0xFFFF),
+            int(step_state(step.get("status"), step.get("conclusion"))),
+            parse_time(step.get("started_at")) or 0,
+            parse_time(step.get("completed_at")) or 0,
+        )
+        for step in payload.get("steps") or []
+    ]
+    steps.sort(key=lambda step: step[1])
+    return Job(
+        repository_id=repository.pk,
+        github_id=_whole(payload["id"]),
+        run_id=_whole(payload["run_id"]),
+        attempt=_attempt(payload),
+        name_id=ids[payload["name"]],
+        status=clean(payload.get("status")),
+        conclusion=clean(payload.get("conclusion")),
+        created_at=created_at,
+        started_at=started_at,
+        completed_at=completed_at,
+        day=(started_at or created_at or completed_at or 0) // DAY,
+        labels_id=labels_id,
+        group_id=ids[payload.get("runner_group_name")],
+        runner_id=ids[payload.get("runner_name")],
+        steps=pack_steps(steps),
+    )

@@ -1,0 +1,90 @@
+"""Storing runs and jobs, a page at a time."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from django.db import models, transaction
+
+from ingest import bulk
+from ingest.clock import DAY
+from ingest.models import Job, Repository, Run
+from ingest.store import marks
+from ingest.store.merge import JOB_FIELDS, RUN_FIELDS, merge_jobs, merge_runs, settle_jobs
+from ingest.store.payloads import Payload, parse_jobs, parse_runs
+
+_KEY = ["repository_id", "github_id"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The rows that are new or changed. Know them by `github_id`: a new one has no primary key here."""
+
+    runs: list[Run]
+    jobs: list[Job]
+
+
+def store(repository: Repository, runs: Sequence[Payload] = (), jobs: Sequence[Payload] = ()) -> Stored:
+    """Merges REST objects into the facts and marks the days whose figures they change. All or nothing."""
+    with transaction.atomic():
+        bulk.lock(repository)
+        new_runs, new_jobs = parse_runs(repository, runs), parse_jobs(repository, jobs)
+        run_ids = {run.github_id for run in new_runs} | {job.run_id for job in new_jobs}
+
+        runs_before = runs_by_id(repository, run_ids)
+        runs_after = dict(runs_before)
+        for run in new_runs:
+            known = runs_after.get(run.github_id)
+            runs_after[run.github_id] = merge_runs(repository, known, run) if known else run
+        changed_runs = [run for id_, run in runs_after.items() if _differs(runs_before.get(id_), run, RUN_FIELDS)]
+
+        affected = {run.github_id for run in changed_runs} | {job.run_id for job in new_jobs}
+        jobs_before = {job.github_id: job for job in jobs_of_runs(repository, affected)}
+        jobs_after = _merged_jobs(jobs_before, new_jobs, runs_after)
+        changed_jobs = [job for job in jobs_after if _differs(jobs_before.get(job.github_id), job, JOB_FIELDS)]
+
+        bulk.upsert(changed_runs, _KEY, RUN_FIELDS)
+        bulk.upsert(changed_jobs, _KEY, JOB_FIELDS)
+
+        changed = {run.github_id for run in changed_runs}
+        days = {runs[id_].created_at // DAY for runs in (runs_before, runs_after) for id_ in changed & runs.keys()}
+        # A whole run is touched, since a pass in a later attempt turns an earlier one's failure into a flake.
+        finished = {job.run_id for job in changed_jobs if job.status == "completed"}
+        touched = changed | finished
+        days.update(
+            job.day
+            for job in (*jobs_before.values(), *jobs_after)
+            if job.run_id in touched and job.status == "completed" and job.day
+        )
+        with_jobs = touched & {job.run_id for job in jobs_after} & runs_after.keys()
+        days |= marks.days_failed_on_same_commit(repository, [runs_after[id_] for id_ in with_jobs])
+        marks.touch(repository, days)
+    return Stored(changed_runs, changed_jobs)
+
+
+def runs_by_id(repository: Repository, run_ids: Iterable[int]) -> dict[int, Run]:
+    runs = Run.objects.filter(repository=repository)
+    return {run.github_id: run for batch in bulk.batches(run_ids) for run in runs.filter(github_id__in=batch)}
+
+
+def jobs_of_runs(repository: Repository, run_ids: Iterable[int]) -> list[Job]:
+    jobs = Job.objects.filter(repository=repository)
+    return [job for batch in bulk.batches(run_ids) for job in jobs.filter(run_id__in=batch)]
+
+
+def _merged_jobs(before: dict[int, Job], new: list[Job], runs: dict[int, Run]) -> list[Job]:
+    after = {id_: copy.copy(job) for id_, job in before.items()}
+    for job in new:
+        known = after.get(job.github_id)
+        after[job.github_id] = merge_jobs(known, job) if known else job
+    by_run = defaultdict(list)
+    for job in after.values():
+        by_run[job.run_id].append(job)
+    for run_id, jobs in by_run.items():
+        settle_jobs(jobs, runs.get(run_id))
+    return list(after.values())
+
+
+def _differs(before: models.Model | None, after: models.Model, fields: list[str]) -> bool:
+    return before is None or any(getattr(before, name) != getattr(after, name) for name in fields)
