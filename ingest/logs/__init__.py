@@ -1,7 +1,9 @@
 """Reads a job's log in one streaming pass: cache restores, compiler caches, the GPU and the cause of a failure."""
 
+from ingest.logs.failures import reclassify
 from ingest.logs.findings import CompilerCache, Failure, HiddenFailure, LogFindings, Restore, StepTimeout
 from ingest.logs.inputs import FAILURE_CLASSES, CacheRule, FailureRule, LogRules, LogStep, pattern_error
+from ingest.logs.reader import read_log
 from ingest.logs.text import mask_secrets, signature_of
 
 __all__ = [
@@ -18,5 +20,7 @@ __all__ = [
     "StepTimeout",
     "mask_secrets",
     "pattern_error",
+    "read_log",
+    "reclassify",
     "signature_of",
 ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ingest.logs.patterns import PatternError, compile_pattern
+from ingest.logs.patterns import PatternError, compile_pattern, line_finder
 
 FAILURE_CLASSES: tuple[str, ...] = (
     "test",
@@ -60,7 +60,8 @@ class LogRules:
 def pattern_error(pattern: str) -> str | None:
     """Why a rule cannot use this pattern, or None if it can."""
     try:
-        compiled = compile_pattern(pattern)
+        compiled = compile_pattern(pattern, unicode=True)
+        line_finder((pattern,), unicode=True)
     except PatternError as error:
         return f"{error}. Patterns use RE2's syntax, which has no look-around and no back-references"
     if compiled.search(b""):

@@ -3,11 +3,13 @@
 import re
 
 MAX_SIGNATURE = 160
+MAX_KEPT_LINE = 512  # also the longest key that GitHub's cache accepts
 
 _TOKENS = re.compile(
     r"\b(?:gh[pousr]_[A-Za-z0-9_.-]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|(?:hf|api_org|npm)_[A-Za-z0-9]{30,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|xox[abeprs]-[\w-]{10,}|pypi-Ag[\w-]{30,}"
-    r"|sk-[\w-]{30,}|[sr]k_(?:live|test)_\w{16,}|(?:dckr_pat_|nvapi-|wandb_v1_)[\w-]{20,}"
+    r"|sk-(?:(?:proj|ant|svcacct|or)-[\w-]{20,}|[A-Za-z0-9]{32,})"
+    r"|[sr]k_(?:live|test)_\w{16,}|(?:dckr_pat_|nvapi-|wandb_v1_)[\w-]{20,}"
     r"|(?<!-)eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*|(?<!\S)(?=[a-z0-9+/]{0,63}[A-Z])(?=[A-Z0-9+/]{0,63}[a-z])"
     r"(?=[A-Za-z/]{0,63}[0-9+])[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$"  # a line of a key's body
@@ -18,7 +20,7 @@ _LABELLED = re.compile(
     r"|(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|\.org/t/)[\w/-]{20,}"
     r"|([?&](?:[\w-]{0,30}(?:sig|signature|token|credential|secret|password)|key|jwt|code)=)[^\s&'\"]+"
     r"|(\bauthorization['\"]?[:=] ?['\"]?(?:(?:bearer|basic|token) )?|\bbearer (?=\S{16}))[\w.~+/=-]{8,}"
-    r"|((?:password|passwd|secret|[_-]token|(?:api|access|secret|private|account)[_-]?key)['\"]?(?:=|: ?| = )['\"]?"
+    r"|((?:password|passwd|secret|[_-]token|(?:api|access|secret|private|account)[_-]?key)['\"]?(?:=|:(?!:) ?| = )['\"]?"
     r"|\btoken=['\"]?|--(?:password|token|api-key) |\bcurl .{0,200}?(?:-u|--user) ['\"]?)(?!\*\*\*)[^\s'\",;&]{4,}",
     re.IGNORECASE,
 )
@@ -54,8 +56,13 @@ def signature_of(line: str) -> str:
     text = _PREFIXES.sub("", mask_secrets(line[:2000]))
     for pattern, mask in _VARIABLE_PARTS:
         text = pattern.sub(mask, text)
-    return shorten(text.strip(), MAX_SIGNATURE)
+    return _shorten(text.strip(), MAX_SIGNATURE)
 
 
-def shorten(text: str, limit: int) -> str:
+def keepable(text: str) -> str:
+    """Text fit to store. Masking comes first, since a token that is cut short no longer looks like one."""
+    return _shorten(mask_secrets(text[: 4 * MAX_KEPT_LINE].rstrip()), MAX_KEPT_LINE)
+
+
+def _shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,111 @@
+"""The lines that archive caches print. A pattern's group is a key, or for SIZE a number of bytes."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ingest.logs.patterns import Table
+
+ACTIONS_CACHE = "actions/cache"
+CCACHE_ACTION = "ccache-action"
+GRADLE = "gradle"
+GRADLE_PARTS = "gradle-parts"
+HOME_MADE = "custom"
+
+# Their keys end in the commit or the time, so a fallback key is the best that they can find.
+PREFIX_MATCHERS = frozenset({CCACHE_ACTION, GRADLE})
+KEY_PREFIXES = {
+    "setup-python-": "setup-python",
+    "node-cache-": "setup-node",
+    "setup-go-": "setup-go",
+    "setup-java-": "setup-java",
+    "setup-uv-": "setup-uv",
+    "ccache-": CCACHE_ACTION,
+    "sccache-": CCACHE_ACTION,
+}
+
+
+class Event(Enum):
+    # What the toolkit under all these actions prints while a restore is under way.
+    FOUND = auto()
+    FOUND_FALLBACK = auto()
+    NOT_FOUND = auto()
+    SIZE = auto()
+    UNPACKED = auto()
+    ERROR = auto()
+    NO_LOOKUP = auto()
+    # The action's own last word on a restore.
+    RESTORED = auto()
+    HIT = auto()
+    PARTIAL = auto()
+    MISS = auto()
+    # Others.
+    ASKING = auto()  # opens a restore whose miss is silent
+    WARNING = auto()
+    SAVED = auto()  # names the key that a restore had asked for
+    GRADLE_BEGINS = auto()
+    REPORTED = auto()
+
+
+class Meaning(NamedTuple):
+    event: Event
+    tool: str | None = None  # where the line alone tells it
+    bare: bool = False  # so plain that any program might print it: believed only from an action
+
+
+_PROBLEM = r"^(?:##\[(?:warning|error)\]|\[warning\]|Warning: )"
+_GRADLE_HOME_KEY = r"((?:\S*gradle-home-|\S*v\d+-gradle\|).*?)"
+
+CACHE_LINES = Table[Meaning](
+    [
+        (Meaning(Event.FOUND), r"^Cache hit for: (.+)"),
+        (Meaning(Event.FOUND_FALLBACK), r"^Cache hit for restore-key: (.+)"),
+        (Meaning(Event.NOT_FOUND), _PROBLEM + r"Cache not found for keys: ([^,]+)"),
+        (Meaning(Event.SIZE), r"^Cache Size: ~\d+ MB \((\d{1,15}) B\)"),
+        (Meaning(Event.UNPACKED), r"^(?:Cache restored successfully|Lookup only - skipping download)$"),
+        (Meaning(Event.NO_LOOKUP), r"^Cache restore skipped: "),
+        (Meaning(Event.ERROR, GRADLE), _PROBLEM + rf"Failed to restore {_GRADLE_HOME_KEY}: "),
+        (Meaning(Event.ERROR), _PROBLEM + r"(?:Failed to restore|Restore cache failed|Restoring cache failed): "),
+        (Meaning(Event.ERROR, GRADLE_PARTS), _PROBLEM + r"Failed to restore (\S+-[0-9a-f]{32}): "),
+        # actions/cache and the setup-* actions
+        (Meaning(Event.RESTORED), r"^Cache (?:restored|found and can be restored) from key: (.+)"),
+        (Meaning(Event.MISS), r"^Cache not found for input keys: (.+?)(?:, |\.?$)"),
+        (Meaning(Event.MISS), r"^##\[error\]Failed to restore cache entry\. Exiting .* Input key: (.+)"),
+        (Meaning(Event.MISS, "setup-python"), r"^(?:pip|pipenv|poetry) cache is not found$"),
+        (Meaning(Event.MISS, "setup-node"), r"^(?:npm|yarn|pnpm) cache is not found$"),
+        (Meaning(Event.MISS, "setup-java"), r"^(?:maven|gradle|sbt) cache is not found$"),
+        (Meaning(Event.MISS, bare=True), r"^(?:\w+ c|C)ache is not found$"),
+        # Other actions
+        (Meaning(Event.RESTORED, "setup-uv"), r"^(?:\w+ )?cache restored from GitHub Actions cache with key: (.+)"),
+        (Meaning(Event.MISS, "setup-uv"), r"^No GitHub Actions cache found for key: (.+)"),
+        (Meaning(Event.HIT, "rust-cache"), r'^(?:Restored from|Found) cache key "(.+)" full match: true\.'),
+        (Meaning(Event.PARTIAL, "rust-cache"), r'^(?:Restored from|Found) cache key "(.+)" full match: false\.'),
+        (Meaning(Event.PARTIAL, CCACHE_ACTION), r'^Restored from cache key "(.+\d{4}-\d\d-\d\dT[\d:.]+Z)"\.$'),
+        (Meaning(Event.RESTORED), r'^Restored from cache key "(.+)"\.$'),
+        (Meaning(Event.MISS, bare=True), r"^(?:No cache found\.?|Cache miss)$"),
+        (Meaning(Event.RESTORED), r"^Restored cache with key `(.+)`"),
+        (Meaning(Event.RESTORED, "mise-action"), r"^mise cache restored from key: (.+)"),
+        (Meaning(Event.MISS, "mise-action"), r"^mise cache not found for (.+)"),
+        (Meaning(Event.RESTORED), r"^Restored (\S+) from GitHub Actions cache$"),
+        (Meaning(Event.RESTORED), r"^Restored cache for golangci-lint from key '(.+)'"),
+        (Meaning(Event.ASKING, "setup-ruby"), r"^Cache key: (setup-ruby-.+)"),
+        (Meaning(Event.RESTORED, "setup-ruby"), r"^Found cache for key: (setup-ruby-.+)"),
+        # Gradle
+        (Meaning(Event.GRADLE_BEGINS), r"^##\[group\]Restore Gradle state from cache"),
+        (Meaning(Event.RESTORED, GRADLE), r"^Restored Gradle User Home from cache key: (.+)"),
+        (Meaning(Event.RESTORED, GRADLE), rf"^Restored cache entry with key {_GRADLE_HOME_KEY} to "),
+        (Meaning(Event.MISS, GRADLE), r"^Gradle User Home cache not found\."),
+        (Meaning(Event.HIT, GRADLE_PARTS), r"^Restored (?:cache entry|[\w-]+) with key (\S+) to "),
+        (Meaning(Event.MISS, GRADLE_PARTS), r"^Did not restore [\w-]+ with key (\S+) to "),
+        (Meaning(Event.SAVED, GRADLE), r"^Caching Gradle User Home with cache key: (.+)"),
+        (Meaning(Event.SAVED, GRADLE), rf"^ +Requested Key : {_GRADLE_HOME_KEY}$"),
+        (Meaning(Event.SAVED, GRADLE), rf"^Saved cache entry with key {_GRADLE_HOME_KEY} from "),
+        # Saves
+        (Meaning(Event.SAVED), r"^(?:\w+ )?[Cc]ache saved with (?:the )?key: (.+)"),
+        (Meaning(Event.SAVED), r'^Save cache using key "(.+)"\.'),
+        (Meaning(Event.SAVED), r"Unable to reserve cache with key (.+?), another job"),
+        (Meaning(Event.WARNING, bare=True), r"^\[warning\](.*)"),
+        (Meaning(Event.REPORTED, HOME_MADE), r"^\s*Cache hit: (true|false)\s*$"),
+    ]
+)
+
+ECHO_LINES = Table[str]([("key", r"^  key: (.+)"), ("report", r"Cache hit: (true|false)")])

@@ -1,0 +1,279 @@
+"""The lines that tell why a step failed. Within a role, an earlier rule outranks a later one."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ingest.logs.patterns import START, Table
+
+
+class Role(Enum):
+    ENDING = auto()  # the runner ended the step from outside
+    CAUSE = auto()  # the machine or the network gave way, whichever tool then reported a failure
+    RESULT = auto()  # a test runner, a compiler or a linter reports a failure
+    HINT = auto()  # all that there is to go by, failing the others
+
+
+class Rule(NamedTuple):
+    role: Role
+    failure_class: str
+
+
+def _rules(role: Role, failure_class: str, *patterns: str) -> list[tuple[Rule, str]]:
+    return [(Rule(role, failure_class), pattern) for pattern in patterns]
+
+
+_EXIT = r"^##\[error\]Process completed with exit code "
+_C_FILE = r"\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hip|inl|inc|m|mm|swift|java|f90|zig|proto|td)"
+_GRADLE_TASK = r"Execution failed for task '[^']*"
+_MAVEN_GOAL = r"Failed to execute goal \S*"
+
+STEP_TIMEOUT = (
+    r"^##\[error\]The (?:action|background step) (?:'(.*)' )?has timed out(?: after (\d{1,6}(?:\.\d+)?) min)?"
+)
+CANCELLED = r"^##\[error\](?:The operation|A task) was canceled\."
+DISK_WARNING = r"^##\[warning\]You are running out of disk space"
+
+_ENDINGS = [
+    *_rules(
+        Role.ENDING,
+        "runner_lost",
+        r"^##\[error\](?:The runner has received a shutdown signal|Operating system is shutting down for computer)",
+        r"^##\[error\].*(?:pod failed to come online|runner.* lost communication with the server)",
+    ),
+    *_rules(Role.ENDING, "timeout", STEP_TIMEOUT, r"^##\[error\]The job .*has exceeded the maximum execution time"),
+    *_rules(Role.ENDING, "other", CANCELLED),
+]
+
+_CAUSES = [
+    *_rules(
+        Role.CAUSE,
+        "host_oom",  # before disk_full, since a full /dev/shm reports "No space left on device"
+        r"insufficient shared memory \(shm\)|Error while \w+(?: to)? shared memory segment",
+        r"failed to extend /dev/shm|unable to (?:write to file|allocate shared memory).*<?/torch_",
+        r"/dev/shm.*No space left on device|No space left on device.*/dev/shm",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "disk_full",
+        r"[Nn]o space left on device|ENOSPC: no|Disk quota exceeded|There is not enough space on the disk",
+        DISK_WARNING,
+    ),
+    *_rules(
+        Role.CAUSE,
+        "gpu_hardware",
+        r"uncorrectable (?:ECC|NVLink) error|cudaErrorECCUncorrectable|CUDA_ERROR_ECC_UNCORRECTABLE",
+        r"GPU has fallen off the bus|GPU is lost|NVRM: Xid \([^)]*\): (?:48|6[234]|7[49]|9[245]|119|120)\b",
+        r"Unable to determine the device handle for (?:GPU|gpu)|HW Exception by GPU node|GPU Hang",
+        r"Failed to initialize NVML|NVIDIA-SMI has failed because|Driver/library version mismatch",
+        r"nvidia-container-cli: (?:initialization|detection|device|requirement) error",
+        r'could not select device driver "\w*" with capabilities: \[\[gpu',
+        r"Found no NVIDIA driver on your system|The NVIDIA driver on your system is too old",
+        r"CUDA driver (?:initialization failed|version is insufficient)|Unexpected error from cudaGetDeviceCount",
+        r"CUDA unknown error|(?:CUDA error|Error 802): system not yet initialized|cudaErrorSystemNotReady",
+        r"no (?:CUDA|ROCm)-capable device is detected|CUDA-capable device.* busy or unavailable",
+        r"Error: No (?:CUDA|HIP) GPUs are available",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "gpu_oom",
+        r"(?:CUDA|HIP|XPU|NPU|MPS backend) out of memory|torch\.(?:cuda\.)?OutOfMemoryError: ",
+        r"(?:CUDA|HIP|Cuda|cuda) (?:error|failure|runtime error)[ :(\d)']+out of memory",
+        r"hipErrorOutOfMemory|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|(?:BLAS|DNN)_STATUS_ALLOC_FAILED",
+        r"RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|allocat)|OOM when allocating tensor",
+        r"cupy\.cuda\.memory\.OutOfMemoryError: |No available memory for the cache blocks",
+        r"Free memory on device .* is less than desired GPU memory utilization",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "host_oom",
+        r"DefaultCPUAllocator: (?:can't allocate|not enough) memory|Out of memory: Kill(?:ed)? process",
+        r"DataLoader worker \(pid.*killed by signal: (?:Killed|Bus error)",
+        r"(?:[Rr]eason|[Ss]tatus): +OOMKilled|killed due to (?:the node running low on memory|memory pressure)",
+        r"JavaScript heap out of memory|java\.lang\.OutOfMemoryError: |fatal error: runtime: out of memory",
+        r"Killed signal terminated program|virtual memory exhausted|\[Errno 12\] Cannot allocate memory",
+        START + r"(?:E +)?(?:[\w.]*\._Array)?MemoryError(?::|$)",
+        START + r"Killed$|line \d+: +\d+ Killed(?: |$)|exitcode +: -9\b|\(signal: 9, SIGKILL",
+    ),
+    # After the memory classes: a collective mostly times out because another rank has died.
+    *_rules(
+        Role.CAUSE,
+        "nccl",
+        r"Watchdog caught collective operation timeout|ProcessGroupNCCL's watchdog got stuck",
+        r"[NR]CCL error(?: in)?: |NCCL communicator was aborted|watchdog thread terminated with exception",
+        r"nccl(?:UnhandledCuda|System|Internal|Remote)Error|ncclInvalid(?:Usage|Argument)",
+        r"(?:NCCL|nccl).*unhandled (?:cuda|system) error|remote process exited or there was a network error",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "docker",
+        r"toomanyrequests: |You have reached your (?:unauthenticated )?pull rate limit",
+        r"manifest for \S+ not found|manifest unknown|pull access denied|no matching manifest for ",
+        r"Cannot connect to the Docker daemon|permission denied while trying to connect to the [Dd]ocker",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "network",
+        r"We couldn't connect to 'http|Could not install packages due to an \w+Error: .*(?:Connection|retries)",
+        r"429 (?:Client Error: )?Too Many Requests|Too Many Requests for url|API rate limit exceeded",
+        r"50[234]:? (?:Server Error: )?(?:Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time-?out)",
+        r"500 Server Error: .* for url|(?:returned error|[Ss]tatus code|HTTP response|HTTP Error):? (?:429|50[234])\b",
+        r"Could not resolve host|Temporary failure (?:in name resolution|resolving)|failed to lookup address info",
+        r"Name or service not known|getaddrinfo (?:EAI_AGAIN|ENOTFOUND)|UnknownHostException: |: no such host",
+        r"Read timed out|Max retries exceeded with url|(?:ReadTimeout|ConnectTimeout|ChunkedEncodingError): ",
+        r"The read operation timed out|IncompleteRead\(\d|Conda(?:HTTP|SSL)Error: |URLError: <urlopen error",
+        r"curl: \((?:6|7|18|28|35|52|55|56|92)\) |TLS handshake timeout|dial tcp .*i/o timeout|Network is unreachable",
+        r"(?:connect|read|code) (?:ETIMEDOUT|ECONNRESET)|ESOCKETTIMEDOUT|npm (?:ERR!|error) network ",
+        r"error: RPC failed|fatal: early EOF|fatal: unable to access '.*(?:Failed to connect|timed out|reset|SSL|TLS)",
+        r"E: Failed to fetch .*(?:timed out|onnect|Hash Sum|unexpected size)|error sending request for url",
+        r"^##\[error\](?:Failed to download (?:archive|action)|Action '.*' download has timed out)",
+        r"^##\[error\].*(?:Request timeout|socket hang up|Failed to resolve action download info)",
+        r"Failed to download distribution due to network timeout|Could not transfer artifact .*(?:reset|timed out)",
+    ),
+    *_rules(
+        Role.CAUSE,
+        "docker",  # after network, which is often why
+        r"Error response from daemon: |OCI runtime \w+ failed|failed to resolve source metadata for ",
+        r"^##\[error\](?:Docker (?:pull|login|start|create).* fail|Failed to initialize(?:,| container))",
+    ),
+]
+
+_RESULTS = [
+    *_rules(
+        Role.RESULT,
+        "test",
+        START + r"(?:FAILED|ERROR) (?:\[[\d.]+s\] )?[^ :]+\.\w+::\S",  # pytest
+        START + r"ERROR \S+\.py(?: - |$)",
+        r"Timeout (?:>[\d.]+s|\(>[\d.]+s\) from pytest-timeout)|\+\+\+ Timeout \+\+\+",
+        r"Fatal Python error: (?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating)",
+        r"\.py::\S+ (?:<- \S+ )?FAILED|\[gw\d+\] .*FAILED \S+::|worker '?gw\d+'? crashed",
+        START + r"(?:FAIL|ERROR)(?: \[[\d.]+s\])?: \w+ \([\w.]+\)",  # unittest
+        START + r"(?:--- FAIL: |\[FAIL\] |panic: test timed out after )",  # Go, Ginkgo
+        START + r"(?:test \S+ \.\.\. FAILED|(?:TRY \d+ )?(?:FAIL|SIGSEGV|SIGABRT|TIMEOUT) \[ *[\d.]+s\] )",  # Rust
+        r"\[  FAILED  \] \S+\.\S|Test +#\d+: .*\*\*\*(?:Failed|Exception|Timeout)",  # GoogleTest, CTest
+        START + r"(?:FAIL +\S+\.[cm]?[jt]sx?\b|● .* › |not ok \d+ )",  # Jest, Vitest, TAP
+        r"<<< (?:FAILURE|ERROR)!|\S > .* FAILED$|\*\*\* FAILED \*\*\*",  # JUnit under Maven and Gradle, ScalaTest
+        START + r"(?:rspec \./\S+:\d|Failed \S+ \[\d+ m?s\]|//\S+ +(?:FAILED|TIMEOUT) in |FAIL: \S+ :: )",
+        START + r"E   +[\w.]*(?:Error|Exception|Failed|assert)\b",
+        r"\b[1-9]\d* (?:failed|errors?)(?:, \d+ \w+)* in [\d.]+ ?s|Interrupted: \d+ errors? during collection",
+        START + r"(?:FAILED \((?:failures|errors)=|FAIL\t\S+\t[\d.]+s|FAIL! -- |test result: FAILED)",
+        START + r"(?:Tests?(?: Suites| Files)?:? +[1-9]\d* failed|[1-9]\d* failing$|Failed! +- Failed: )",
+        r"The following tests FAILED|\d+% tests passed, [1-9]\d* tests? failed|error: test (?:run )?failed",
+        r"\d+ (?:examples?|tests?|assertions), [1-9]\d* failures?|Tests: \d+, Assertions: \d+, (?:Failures|Errors)",
+        r"There (?:are test failures|were failing tests)|Some tests did not pass|\S \d+/\d+ failed!",
+        rf"{_GRADLE_TASK}(?::test|Test)\w*'|{_MAVEN_GOAL}(?:surefire|failsafe)",
+        r"Required test coverage of .* not reached|Coverage failure: total of|coverage threshold for .* not met",
+    ),
+    *_rules(
+        Role.RESULT,
+        "lint",
+        r"\.pyi?:\d+(?::\d+)?(?::| -) error: |\.pyi?:\d+:\d+: [A-Z]{1,4}\d{3,4}:? ",  # mypy, Pyright, Ruff, Pylint
+        r"\.\.\.Failed$|files were modified by this hook",  # pre-commit
+        r"[Ww]ould reformat:? \S|Imports are incorrectly sorted|code should be clang-formatted",
+        START + r"(?:\d+:\d+ +error +\S|Diff in \S+\.rs\b|\S+\.go:\d+(?::\d+)?: .* \([a-z]+\)$)",
+        r"\[ant:checkstyle\] \[ERROR\]|\^-*\^? SC\d{4}|,-warnings-as-errors\]|rust-clippy/\w+/index\.html",
+        START + r"Found [1-9]\d* errors?(?: in \d+ files? \(|\.$| \(\d+ fixed)",
+        r"\d+ files? would be reformatted|Code style issues (?:were )?found|problems? \([1-9]\d* errors?, \d+ warn",
+        r"files? inspected, [1-9]\d* offenses? detected|^##\[error\]issues found|ESLint found too many warnings",
+        rf"(?:{_GRADLE_TASK}|{_MAVEN_GOAL})"
+        r"(?:[Ss]potless|[Cc]heckstyle|[Ll]int|[Ff]ormat|detekt|pmd|spotbugs|:rat|apache-rat|[Ll]icense|Health)",
+    ),
+    *_rules(
+        Role.RESULT,
+        "build",
+        _C_FILE + r"(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)) ?: (?:fatal |catastrophic )?error\b",
+        r"error (?:C|LNK|CS|TS|FS)\d{4}: |(?:nvcc|ptxas) (?:fatal|error) +: |error\[E\d{4}\]: ",
+        r"\.java:\[\d+,\d+\] (?:error|cannot find|incompatible|package )|" + START + r"e: \S+\.kts?:",
+        r"undefined reference to |Undefined symbols for architecture|ld(?:\.lld)?: (?:error:|cannot find) ",
+        START + r"(?:\S+\.go:\d+:\d+: (?:undefined|cannot|syntax error|missing)|FAIL\t\S+ \[(?:build|setup) failed\])",
+        r"CMake Error(?: at |: )|configure: error: |meson\.build:\d+:\d+: ERROR|Error compiling Cython file",
+        r"ERROR: .*BUILD(?:\.bazel)?:\d+:\d+: .* failed|error: could not compile |error: failed to run custom build",
+        r"Error compiling objects for extension|Error building extension|COMPILATION ERROR|Failed to compile\.",
+        rf"{_GRADLE_TASK}[Cc]ompile|{_MAVEN_GOAL}compiler",
+        r"Failed building wheel for |Failed to build (?:installable wheels|`)|error: metadata-generation-failed",
+        r"No matching distribution found for |ResolutionImpossible|No solution found when resolving",
+    ),
+]
+
+_HINTS = [
+    *_rules(Role.HINT, "host_oom", _EXIT + r"137\.|exit code: 137"),
+    *_rules(Role.HINT, "timeout", _EXIT + r"124\.", r"^##\[error\].*Timeout of \d+ms hit"),
+    *_rules(
+        Role.HINT,
+        "test",
+        r"an illegal memory access was encountered|device-side assert triggered|Memory access fault by GPU node",
+        r"ERROR: (?:Address|Leak|Memory)Sanitizer|Segmentation fault +\(core dumped\)",
+        _EXIT + r"139\.",
+    ),
+    *_rules(
+        Role.HINT,
+        "build",
+        START + r"FAILED: (?:\[code=\d+\] )?\S*[/.]\S|ninja: build stopped: |Build did NOT complete successfully",
+        r"error: subprocess-exited-with-error|npm (?:ERR!|error) code ERESOLVE|E: Unable to locate package",
+        _GRADLE_TASK,
+    ),
+    *_rules(
+        Role.HINT,
+        "other",
+        START + r"(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception): +\S",
+        _MAVEN_GOAL + r"|panicked at |: command not found|" + START + r"panic: ",
+    ),
+    *_rules(Role.HINT, "docker", r"ERROR: failed to (?:build: failed to )?solve"),
+    *_rules(
+        Role.HINT,
+        "other",
+        r"^##\[error\]",
+        START + r"(?:fatal|FATAL|error|ERROR|E): \S|: No such file or directory$|: Permission denied$",
+        r"make(?:\[\d+\])?: \*\*\* ",
+    ),
+]
+
+FAILURE_LINES = Table[Rule]([*_ENDINGS, *_CAUSES, *_RESULTS, *_HINTS])
+
+# Lines that quote a failure, or report one that was survived.
+HARMLESS = "|".join(
+    (
+        START + r"(?:SKIPPED|XFAIL|XPASS|PASSED|\++ |# |// |raise |except |assert |if |elif |with |return |def )",
+        START + r"(?:> +\S.*[(\"']|File \"|[\"']|\w+ = |\w+=[\"']|@pytest)",
+        r"(?:^|[\s\[(])(?:[Ww]arning|WARNING|warn)(?:[:\] ]|$)|\wWarning: |npm WARN|^##\[(?:debug|notice|group)\]",
+        r"::\S+ (?:<- \S+ )?(?:PASSED|SKIPPED|XFAIL)|\.\.\. (?:ok$|skipped)|# TODO|(?:✓|✔) ",
+        r"Retrying\b|[Ww]ill retry|retrying (?:in|after)|[Rr]etry(?:ing)? \d+/\d+|thrown while requesting|\(ignored\)",
+        r"Failed to (?:restore|save): |sccache: error|Error response from daemon: (?:No such|[Cc]annot kill)",
+    )
+)
+# A server of the job's own that does not answer is no fault of the network.
+LOCAL_PEER = r"localhost|127\.0\.0\.1|0\.0\.0\.0|testserver|example\.(?:com|org)"
+
+# The runner's words for "this step failed", which say nothing of why.
+STEP_FAILED = (
+    r"^##\[error\](?:Process completed with exit code|The process '.*' failed with exit code"
+    r"|Executing the custom container implementation failed|.*Step script exited with code"
+    r"|.*command terminated with (?:non-zero )?exit code|Docker \w+ failed with exit code|Final attempt failed)"
+)
+# The first of these after a cause tells whether the work went on (the group) or not.
+WHAT_FOLLOWED = (
+    r"( PASSED\b|\.\.\. ok\b|\[       OK \]|Successfully installed |Status: Downloaded newer image|Pull complete)"
+    r"|FAIL|##\[error\]|##\[group\]Run |short test summary|= PASSES =|____ "
+)
+PYTEST_ID = (
+    START + r"(?:FAILED|ERROR) (?:\[[\d.]+s\] )?([^ :]+\.\w+::[^ \[]+(?:\[.*?\])?|\S+\.py)(?: - | *$)"
+    r"|(\S+\.py::[^ \[]+(?:\[.*\])?) (?:<- \S+ )?FAILED"
+    r"|\[gw\d+\] .*FAILED (\S+::[^ \[]+(?:\[.*\])?)"
+)
+
+_LINTERS = (
+    r"[a-z]*lint(?:er|ers|ing|runner)?|ruff|flake8|mypy|pyright|black|isort|yapf|pre-commit|prek|prettier|clippy"
+    r"|(?:rust|go)?fmt|clang-(?:format|tidy)|rubocop|shellcheck|codespell|typos|spotless\w*|type-?check|go vet"
+    r"|formatting|format[ :_-]check|check[ :_-]format|code style"
+)
+# What a step is for, by its name or its command; asked only where its output does not tell.
+PURPOSES = Table[str](
+    [
+        (
+            "other",
+            r"(?i)\b(?:upload|download|report|publish|checkout|results?|status|set ?up|install)\b|^Run (?:if|echo) ",
+        ),
+        ("lint", rf"(?i)\b(?:{_LINTERS})\b"),
+        ("test", r"(?i)(?:\b|_)(?:(?:py|c|unit|vi|doc|nex)?tests?|jest|rspec|e2e)(?:\b|_)"),
+        ("build", r"(?i)\b(?:build|compile|cmake|ninja)\b"),
+    ]
+)

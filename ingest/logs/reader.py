@@ -1,0 +1,67 @@
+"""The one pass over a log."""
+
+from collections.abc import Iterable, Sequence
+
+from ingest.logs.alignment import assign_steps
+from ingest.logs.cache_rules import CACHE_LINES, ECHO_LINES
+from ingest.logs.caches import CacheReader
+from ingest.logs.counters import COUNTER_LINES, CounterReader
+from ingest.logs.evidence import Evidence, Verdict
+from ingest.logs.failure_rules import FAILURE_LINES
+from ingest.logs.failures import culprit, failure_of, hidden_failures
+from ingest.logs.findings import LogFindings
+from ingest.logs.gpus import GPU_LINES, GpuReader
+from ingest.logs.inputs import LogRules, LogStep
+from ingest.logs.lines import Scanner
+from ingest.logs.patterns import line_finder
+from ingest.logs.sections import MARKERS, Sections
+
+MAX_SECTIONS = 1000
+
+_ALWAYS = MARKERS.patterns + CACHE_LINES.patterns + ECHO_LINES.patterns + COUNTER_LINES.patterns + GPU_LINES.patterns
+_NO_RULES = LogRules()
+
+
+def read_log(
+    chunks: Iterable[bytes], steps: Sequence[LogStep] = (), *, failed: bool = False, rules: LogRules = _NO_RULES
+) -> LogFindings:
+    """Reads a job's log in bounded memory. `failed` says that the job did not succeed, so a cause is sought."""
+    failure_rules = rules.failures if failed else ()
+    sections, counters, gpus = Sections(), CounterReader(), GpuReader()
+    caches = CacheReader(rules.caches, sections.current)
+    evidence = Evidence(sections.current, failure_rules, classify=failed)
+    verdicts: list[Verdict] = []
+
+    finders = [line_finder(_ALWAYS + FAILURE_LINES.patterns if failed else _ALWAYS)]
+    if user_patterns := caches.user_patterns + tuple(rule.pattern for rule in failure_rules):
+        finders.append(line_finder(user_patterns, unicode=True))
+    scanner = Scanner(chunks, finders)
+    for line in scanner:
+        if sections.read(line):
+            verdicts.append(evidence.conclude(line.offset))
+            if len(verdicts) >= MAX_SECTIONS:
+                del verdicts[MAX_SECTIONS // 2]  # set-up is at the start, and the failure near the end
+            evidence = Evidence(sections.current, failure_rules, classify=failed)
+            caches.begin(sections.current)
+        gpus.read(line, echo=sections.in_echo)
+        if sections.in_echo:
+            caches.read_echo(line.text)
+        else:
+            caches.read(line.text)
+            counters.read(line, sections.current)
+            evidence.read(line)
+    sections.close(scanner.end)
+    verdicts.append(evidence.conclude(scanner.end.offset))
+
+    assign_steps([verdict.section for verdict in verdicts], steps)
+    fatal = culprit(verdicts, steps) if failed else None
+    return LogFindings(
+        restores=caches.restores(),
+        counters=counters.counters(),
+        failure=failure_of(fatal, steps) if fatal else None,
+        hidden_failures=hidden_failures(verdicts, steps, fatal),
+        gpu=gpus.gpu(),
+        step_timeout=fatal.timeout if fatal else None,
+        silent_seconds=fatal.silent_seconds if fatal else None,
+        size=scanner.size,
+    )
