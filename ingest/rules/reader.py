@@ -1,0 +1,156 @@
+"""Reads the settings file, and names the line of any mistake in it."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from ingest.logs import FAILURE_CLASSES, CacheRule, FailureRule, pattern_error
+from ingest.rules.rulebook import JobRule, RuleBook, Rules, RunnerRule
+from ingest.rules.sections import MistakeError, Section, line_of, suggestion
+from ingest.text import TextError, decode_text
+
+_LARGEST_FILE = 256 * 1024
+_MOST_GPUS = 1024
+_KEYS = ("currency", "runner", "ignore", "rename", "cache", "failure")
+_CACHE_RESULTS = ("hit", "partial", "miss")
+_POSITION = re.compile(r" \(at (?:line ([0-9]+), column [0-9]+|end of document)\)")
+# What is usually behind a syntax error, by the look of its line.
+_REMEDIES = {
+    r"[\u2018\u2019\u201c\u201d]": "use straight quotes, not curly ones",
+    r'"[^"]*\\': "put a pattern with backslashes in single quotes",
+    r"= *[0-9]+,[0-9]": "write decimals with a point, as in 2.5",
+    r"^ *\[+repository\.[^\"']*/": 'put the name in quotes, as in [repository."owner/name"]',
+    r"^[^=\[#]+$": "write key = value, or start a comment with #",
+    r"= *[^\s\"'\[{0-9]": "put text in quotes, and write numbers without a unit",
+}
+
+
+class RulesError(Exception):
+    """The settings file cannot be used. The message is one line for users."""
+
+
+def load_rules(path: Path) -> RuleBook:
+    text = _read(path)
+    try:
+        return _rulebook(Section((), tomllib.loads(text)))
+    except tomllib.TOMLDecodeError as error:
+        raise RulesError(f"{path}, {_syntax_problem(str(error), text)}") from None
+    except (RecursionError, ValueError):
+        raise RulesError(f"{path} holds a value that is too long or too deeply nested to read") from None
+    except MistakeError as error:
+        raise RulesError(f"{path}, line {line_of(error.place, text)}: {error}") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+        if len(content) > _LARGEST_FILE:
+            raise RulesError(f"{path} is larger than {_LARGEST_FILE // 1024} kB, the limit for a settings file")
+        return decode_text(content)
+    except OSError as error:
+        raise RulesError(f"{path} cannot be read: {error.strerror}") from None
+    except TextError as error:
+        raise RulesError(f"{path} {error}") from None
+
+
+def _syntax_problem(message: str, text: str) -> str:
+    lines = text.rstrip().split("\n")
+    position = _POSITION.search(message)
+    number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+    remedies = (f"; {remedy}" for look, remedy in _REMEDIES.items() if re.search(look, lines[number - 1][:500]))
+    return f"line {number}: not valid TOML ({_POSITION.sub('', message)}){next(remedies, '')}"
+
+
+def _rulebook(file: Section) -> RuleBook:
+    file.allow((*_KEYS, "repository"))
+    repositories = file.values.get("repository", {})
+    advice = 'name a repository as in [repository."owner/name"]'
+    if not isinstance(repositories, dict):
+        raise file.mistake(advice, "repository")
+    own = []
+    for name, values in repositories.items():
+        section = Section(("repository", name), values)
+        if not isinstance(values, dict) or not re.fullmatch(r"[\w.*-]+/[\w.*-]+", name.strip()):
+            raise section.mistake(advice)
+        section.allow(_KEYS)
+        own.append((name.strip(), _rules(section)))
+    return RuleBook(_rules(file), tuple(own))
+
+
+def _rules(section: Section) -> Rules:
+    runners = section.rules("runner", ("label", "group", "gpu", "model", "count", "hourly_price"))
+    caches = section.rules("cache", ("name", *_CACHE_RESULTS, "workflow", "skipped_job"))
+    return Rules(
+        stated_currency=section.text("currency"),
+        runners=tuple(map(_runner, runners)),
+        ignored=tuple(map(_ignore, section.rules("ignore", ("workflow", "job")))),
+        renames=tuple(map(_rename, section.rules("rename", ("workflow", "job", "to")))),
+        skip_caches=tuple(_skip_cache(rule) for rule in caches if "skipped_job" in rule.values),
+        log_caches=tuple(_log_cache(rule) for rule in caches if "skipped_job" not in rule.values),
+        failures=tuple(map(_failure, section.rules("failure", ("pattern", "class")))),
+    )
+
+
+def _runner(rule: Section) -> RunnerRule:
+    labels, group, price = rule.texts("label"), rule.text("group"), rule.amount("hourly_price")
+    gpu, model, count = rule.flag("gpu"), rule.text("model"), rule.count("count", _MOST_GPUS)
+    if not labels and group is None:
+        raise rule.mistake("this rule needs 'label' or 'group', to say which runners it is for")
+    if model or count:
+        if gpu is False:
+            raise rule.mistake("gpu = false cannot go with a model or a count", "gpu")
+        gpu = True
+    if gpu is None and price is None:
+        raise rule.mistake("this rule needs 'gpu', 'model', 'count' or 'hourly_price'")
+    return RunnerRule(labels, group, gpu, model, count, price)
+
+
+def _ignore(rule: Section) -> JobRule:
+    if not rule.values:
+        raise rule.mistake("this rule needs 'workflow', 'job' or both")
+    return JobRule(_workflow(rule), rule.text("job") or "*")
+
+
+def _rename(rule: Section) -> JobRule:
+    old, new = rule.required_text("job"), rule.required_text("to")
+    if new.count("*") > old.count("*"):
+        raise rule.mistake("'to' has more * than 'job', so there is nothing to put in their place", "to")
+    return JobRule(_workflow(rule), old, new)
+
+
+def _workflow(rule: Section) -> str:
+    workflow = (rule.text("workflow") or "*").removeprefix("./")
+    if not workflow.endswith((".yml", ".yaml", "*")) and "/" not in workflow:
+        raise rule.mistake('give the workflow\'s file, as in "ci.yml", not its title', "workflow")
+    return workflow
+
+
+def _skip_cache(rule: Section) -> JobRule:
+    for key in _CACHE_RESULTS:
+        if key in rule.values:
+            raise rule.mistake("a cache rule has either 'skipped_job' or log patterns, not both", key)
+    return JobRule(_workflow(rule), rule.required_text("skipped_job"), rule.required_text("name"))
+
+
+def _log_cache(rule: Section) -> CacheRule:
+    if "workflow" in rule.values:
+        raise rule.mistake("'workflow' goes only with 'skipped_job'; log patterns apply to every job", "workflow")
+    hit, partial, miss = (_pattern(rule, key) for key in _CACHE_RESULTS)
+    if not (hit or partial or miss):
+        raise rule.mistake("this rule needs 'hit', 'partial' or 'miss' patterns, or 'skipped_job'")
+    return CacheRule(tool=rule.required_text("name"), hit=hit, partial=partial, miss=miss)
+
+
+def _failure(rule: Section) -> FailureRule:
+    failure_class = rule.required_text("class")
+    if failure_class not in FAILURE_CLASSES:
+        raise rule.mistake(f"unknown class {failure_class!r}; {suggestion(failure_class, FAILURE_CLASSES)}", "class")
+    return FailureRule(pattern=_pattern(rule, "pattern") or rule.required_text("pattern"), failure_class=failure_class)
+
+
+def _pattern(rule: Section, key: str) -> str | None:
+    pattern = rule.text(key, verbatim=True)
+    if pattern is not None and (problem := pattern_error(pattern)):
+        raise rule.mistake(f"{key} is not a usable RE2 pattern: {problem}", key)
+    return pattern

@@ -1,0 +1,143 @@
+"""The user's rules, and how they apply to runners, workflows and jobs."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+from ingest.logs import CacheRule, FailureRule, LogRules
+from ingest.text import fill_gaps, tidy_text
+from ingest.workflows import Gpu, describe_devices
+
+_DEFAULT_CURRENCY = "USD"
+
+
+def _matches(glob: str, text: str) -> bool:
+    """Only `*` is special, since job names are full of brackets."""
+    return fill_gaps(glob.split("*"), tidy_text(text)) is not None
+
+
+@dataclass(frozen=True)
+class RunnerRule:
+    labels: tuple[str, ...]
+    group: str | None
+    gpu: bool | None
+    model: str | None
+    count: int | None
+    hourly_price: float | None
+
+    def covers(self, labels: Sequence[str], group: str | None) -> bool:
+        if self.group is not None and not (group and _matches(self.group.lower(), group.lower())):
+            return False
+        return all(any(_matches(glob.lower(), label.lower()) for label in labels) for glob in self.labels)
+
+
+@dataclass(frozen=True)
+class JobRule:
+    """Jobs picked by workflow and name. `value` is their new name, or the name of the cache that they fill."""
+
+    workflow: str
+    job: str
+    value: str = ""
+
+    def covers_workflow(self, path: str) -> bool:
+        return _matches(self.workflow, path) or _matches(self.workflow, path.rpartition("/")[2])
+
+    def covers(self, workflow: str, job: str) -> bool:
+        return _matches(self.job, job) and self.covers_workflow(workflow)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The rules for one repository. Of each kind, the first that fits wins."""
+
+    stated_currency: str | None = None
+    runners: tuple[RunnerRule, ...] = ()
+    ignored: tuple[JobRule, ...] = ()
+    renames: tuple[JobRule, ...] = ()
+    skip_caches: tuple[JobRule, ...] = ()
+    log_caches: tuple[CacheRule, ...] = ()
+    failures: tuple[FailureRule, ...] = ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return _digest(astuple(self))
+
+    @cached_property
+    def log_fingerprint(self) -> str:
+        """Changes only when logs would have to be read again."""
+        rules = [[astuple(rule) for rule in self.log_caches], [astuple(rule) for rule in self.failures]]
+        return _digest(rules) if any(rules) else ""
+
+    @cached_property
+    def log_rules(self) -> LogRules:
+        return LogRules(caches=self.log_caches, failures=self.failures)
+
+    @property
+    def currency(self) -> str:
+        return self.stated_currency or _DEFAULT_CURRENCY
+
+    def gpu(self, detected: Gpu, labels: Sequence[str], group: str | None) -> Gpu:
+        rule = next((rule for rule in self.runners if rule.gpu is not None and rule.covers(labels, group)), None)
+        if rule is None:
+            return detected
+        said = f"The settings file says that {', '.join(rule.labels) or rule.group} has"
+        if not rule.gpu:
+            return Gpu(False, None, None, (f"{said} no GPU.",))
+        evidence = (f"{said} {describe_devices(rule.model, rule.count)}.", *(detected.evidence * detected.present))
+        return Gpu(True, rule.model or detected.model, rule.count or detected.count, evidence)
+
+    def hourly_price(self, labels: Sequence[str], group: str | None) -> float | None:
+        """The price of one runner for an hour, however many GPUs it holds."""
+        prices = (rule.hourly_price for rule in self.runners if rule.covers(labels, group))
+        return next((price for price in prices if price is not None), None)
+
+    def ignores_workflow(self, path: str) -> bool:
+        return any(rule.job == "*" and rule.covers_workflow(path) for rule in self.ignored)
+
+    def ignores_job(self, workflow: str, job: str) -> bool:
+        return any(rule.covers(workflow, job) for rule in self.ignored)
+
+    def rename(self, workflow: str, job: str) -> str:
+        """A job's name after the renames. Each `*` of the new name repeats what that of the old one matched."""
+        for rule in self.renames:
+            gaps = fill_gaps(rule.job.split("*"), tidy_text(job))
+            if gaps is not None and rule.covers_workflow(workflow):
+                first, *others = rule.value.split("*")
+                return first + "".join(gap + piece for gap, piece in zip(gaps, others, strict=False))
+        return job
+
+    def skip_cache(self, workflow: str, job: str) -> str | None:
+        """The cache for which this job being skipped is a hit, and its running a miss."""
+        return next((rule.value for rule in self.skip_caches if rule.covers(workflow, job)), None)
+
+    def before(self, other: "Rules") -> "Rules":
+        """These rules, and then the others."""
+        return Rules(
+            self.stated_currency or other.stated_currency,
+            self.runners + other.runners,
+            self.ignored + other.ignored,
+            self.renames + other.renames,
+            self.skip_caches + other.skip_caches,
+            self.log_caches + other.log_caches,
+            self.failures + other.failures,
+        )
+
+
+@dataclass(frozen=True)
+class RuleBook:
+    general: Rules = Rules()
+    repositories: tuple[tuple[str, Rules], ...] = ()
+
+    def for_repository(self, full_name: str) -> Rules:
+        """The sections that name a repository, in the file's order, and then the rules for all."""
+        rules = self.general
+        for glob, own in reversed(self.repositories):
+            if _matches(glob.lower(), full_name.lower()):
+                rules = own.before(rules)
+        return rules
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

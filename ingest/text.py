@@ -1,0 +1,77 @@
+"""Text as people save it: decoding users' files, and matching text that has gaps in it."""
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Sequence
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_WINDOWS_CHARACTERS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
+# Web pages and word processors put these where a space was typed.
+_ODD_SPACE = re.compile("[\u00a0\u2007\u202f]")
+_INVISIBLE = re.compile("[\ufeff\u200b]")
+
+
+class TextError(Exception):
+    """The bytes are not text. The message completes a sentence that starts with the file's name."""
+
+
+def decode_text(content: bytes) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, giving composed accents, plain spaces and LF line ends."""
+    encoding = _encoding(content)
+    try:
+        text = content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
+    except UnicodeDecodeError:
+        raise TextError(f"is damaged {encoding.upper()} text; save it as UTF-8") from None
+    if _STRAY_BYTE.search(text):
+        text = text.translate(_WINDOWS_CHARACTERS)
+    text = text.rstrip("\x00\x1a")
+    if "\x00" in text:
+        raise TextError("holds binary data, not text; save it as plain UTF-8 text")
+    return tidy_text("\n".join(line.rstrip("\r").replace("\r", "\n") for line in text.split("\n")))
+
+
+def tidy_text(text: str) -> str:
+    """Spell text as `decode_text` does, so that a name from elsewhere compares equal to one in a file."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a NUL beside each ASCII character.
+    head = content[:400]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def fill_gaps(pieces: Sequence[str], text: str) -> list[str] | None:
+    """What stands between the pieces in text, or None if text is not those pieces with anything between them.
+
+    Unlike a regular expression made of the same pieces, this never backtracks.
+    """
+    if len(pieces) == 1:
+        return [] if text == pieces[0] else None
+    position, end = len(pieces[0]), len(text) - len(pieces[-1])
+    if position > end or not text.startswith(pieces[0]) or not text.endswith(pieces[-1]):
+        return None
+    gaps = []
+    for piece in pieces[1:-1]:
+        found = text.find(piece, position, end)
+        if found < 0:
+            return None
+        gaps.append(text[position:found])
+        position = found + len(piece)
+    return [*gaps, text[position:end]]

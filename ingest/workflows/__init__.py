@@ -1,0 +1,24 @@
+"""Workflow files to job definitions: names, time limits, caches and GPUs. Free of Django."""
+
+from ingest.workflows.context import RunContext, uses_default_branch_file
+from ingest.workflows.gpu import Gpu, describe_devices, detect_gpu
+from ingest.workflows.index import JobIndex
+from ingest.workflows.runners import pool_labels, pool_name, runner_ceiling_minutes
+from ingest.workflows.spec import JobSpec
+from ingest.workflows.workflow import Workflow, WorkflowError, parse_workflow
+
+__all__ = [
+    "Gpu",
+    "JobIndex",
+    "JobSpec",
+    "RunContext",
+    "Workflow",
+    "WorkflowError",
+    "describe_devices",
+    "detect_gpu",
+    "parse_workflow",
+    "pool_labels",
+    "pool_name",
+    "runner_ceiling_minutes",
+    "uses_default_branch_file",
+]

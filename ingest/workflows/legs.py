@@ -1,0 +1,106 @@
+"""The legs of a job (one per matrix combination) and the names under which GitHub reports them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ingest.text import tidy_text
+from ingest.workflows.expressions import Scope, resolve
+from ingest.workflows.matrix import Allowance, expand
+from ingest.workflows.values import (
+    UNKNOWN,
+    Unknown,
+    Value,
+    as_list,
+    as_mapping,
+    concatenate,
+    could_be,
+    display,
+    joined,
+    pieces_of,
+)
+from ingest.workflows.workflow import Job, Workflow
+
+Name = tuple[str, ...]
+"""The known pieces of a name, with anything between them. One piece is the whole name."""
+
+_SPACES = re.compile(r"\s+")
+_ASKS_FOR_MATRIX = re.compile(r"\b(?:matrix|strategy)\s*[.\[)]", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    workflow: Workflow
+    job: Job
+    scope: Scope
+    names: tuple[Name, ...]
+    is_spare: bool = False
+    """It stands for any combination that the file does not list: a pull request runs its merge with the base."""
+
+    def setting(self, key: str) -> Value:
+        return resolve(self.job.body.get(key), self.scope)
+
+    @cached_property
+    def runner(self) -> tuple[list[Value], Value]:
+        """The labels and the group that `runs-on` asks for."""
+        runs_on = self.setting("runs-on")
+        labels, group = (runs_on.get("labels"), runs_on.get("group")) if isinstance(runs_on, dict) else (runs_on, None)
+        return [label for item in as_list(labels) for label in as_list(item) if label != ""], group
+
+    def could_run_on(self, labels: Sequence[str]) -> bool:
+        wanted = [label for label in self.runner[0] if display(label).strip("…")]
+        return not labels or all(any(could_be(label, given) for given in labels) for label in wanted)
+
+
+def tidy_name(name: str) -> str:
+    return _SPACES.sub(" ", tidy_text(name)).strip()
+
+
+def legs_of(workflow: Workflow, job: Job, scope: Scope, allowance: Allowance) -> list[Leg]:
+    """A job's legs. If it has a matrix, the last leg is the one whose matrix values are all unknown."""
+    strategy = resolve(job.body.get("strategy"), scope)
+    matrix = strategy if isinstance(strategy, Unknown) else as_mapping(strategy).get("matrix")
+    if matrix is None:
+        plain = {**scope, "matrix": None}
+        return [Leg(workflow, job, plain, _names(job, plain, []))]
+    combinations = expand(matrix, allowance)
+    legs = []
+    for combination in combinations or []:
+        own = {**scope, "matrix": combination.values}
+        legs.append(Leg(workflow, job, own, _names(job, own, combination.shown)))
+    return [*legs, Leg(workflow, job, scope, _names(job, scope, [UNKNOWN]), is_spare=combinations is not None)]
+
+
+def skipped_names(job: Job) -> set[str]:
+    """A skipped job is listed once, with its matrix not expanded and its name not evaluated."""
+    written = tidy_name(display(job.body.get("name"))) or job.key
+    return {written, written.removeprefix("${{").removesuffix("}}").strip()}
+
+
+def _names(job: Job, scope: Scope, shown: list[Value]) -> tuple[Name, ...]:
+    written = job.body.get("name")
+    base = resolve(written, scope)
+    if not display(base).strip():
+        written = base = job.key
+    values = list(_scalars(shown))
+    suffixed = concatenate([base, " (", joined(values, ", "), ")"]) if values else base
+    if not isinstance(written, str) or "${{" not in written:
+        return (_tidy(suffixed),)
+    if _ASKS_FOR_MATRIX.search(written) or not values:
+        return (_tidy(base),)
+    # GitHub does not say whether a name with other expressions gets the matrix's values.
+    return _tidy(suffixed), _tidy(base)
+
+
+def _scalars(values: list[Value]) -> Iterator[Value]:
+    for value in values:
+        if isinstance(value, list | dict):
+            yield from _scalars(list(value.values()) if isinstance(value, dict) else value)
+        elif value is not None and value != "":
+            yield value
+
+
+def _tidy(name: Value) -> Name:
+    # The spaces beside a gap go too, since the gap may be empty.
+    return tuple(tidy_name(piece) for piece in pieces_of(name))

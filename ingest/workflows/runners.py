@@ -1,0 +1,72 @@
+"""Runner pools: their stable names, and whether GitHub hosts them."""
+
+import re
+from collections.abc import Sequence
+
+from ingest.workflows.labels import read_label
+
+_HOSTED_GROUP = "github actions"
+_LARGER_RUNNERS_GROUP = "default larger runners"
+_STANDARD_LABEL = re.compile(
+    r"(?:ubuntu|windows|macos)-(?:latest|slim|[0-9.]+)(?:-(?:arm|arm64|intel|large|xlarge|xl|vs[0-9]+))?"
+)
+_ON_DEMAND = "on-demand"
+_PER_JOB_PAIR = re.compile(r"(?:^|[/,])(?:tag|run-?id|job-?id)=[^/,]*", re.I)
+_UNIQUE = (
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # A UUID.
+    r"|(?:i-)?(?=[a-f]*[0-9])(?=[0-9]*[a-f])[0-9a-f]{8,64}"  # An instance id, a commit or a random suffix.
+    r"|(?<=runner-)(?=[a-z0-9]{8}$)[0-9]*(?:[a-z]+[0-9]+){2,}[a-z]*"
+)
+# Run ids have had nine digits or more since 2020. The run's number and attempt may follow.
+_ANY_RUN_ID = "[0-9]{9,}"
+# Actions that start a cloud machine for one run label it with five random letters and digits.
+_RANDOM_LABEL = re.compile(r"(?=[a-z0-9]{5}$)(?!s390x|[a-z][0-9]+x[0-9]+$).*(?:[a-z][0-9]+[a-z]|[0-9][a-z]+[0-9]).*")
+
+
+def is_standard_hosted(labels: Sequence[str], group: str | None) -> bool:
+    """Whether this is one of GitHub's standard runners, none of which has an accelerator."""
+    is_standard = len(labels) == 1 and bool(_STANDARD_LABEL.fullmatch(labels[0].lower()))
+    return is_standard and (group or _HOSTED_GROUP).lower() == _HOSTED_GROUP
+
+
+def runner_ceiling_minutes(labels: Sequence[str], group: str | None) -> float:
+    """The longest that a job can run on this runner, whatever its `timeout-minutes`."""
+    if is_standard_hosted(labels, group):
+        return 15.0 if labels[0].lower() == "ubuntu-slim" else 360.0
+    is_hosted = (group or "").lower() in (_HOSTED_GROUP, _LARGER_RUNNERS_GROUP)
+    return 360.0 if is_hosted and "self-hosted" not in map(str.lower, labels) else 7200.0
+
+
+def pool_labels(labels: Sequence[str], run_id: int | None = None) -> tuple[str, ...]:
+    """The labels, sorted, less whatever changes from run to run."""
+    stable = {_stable_part(label, run_id) for label in labels} - {""}
+    if labels and not stable:
+        return (_ON_DEMAND,)
+    return tuple(sorted(stable, key=lambda label: (label.lower(), label)))
+
+
+def pool_name(labels: Sequence[str], group: str | None, run_id: int | None = None) -> str:
+    """A readable name for a group and labels.
+
+    GitHub's two usual groups are left out where that confuses nothing: a job that still waits has no group yet,
+    and belongs with those that got a runner.
+    """
+    stable = pool_labels(labels, run_id)
+    names = ", ".join(stable)
+    usual_group = _HOSTED_GROUP if is_standard_hosted(stable, None) else "default"
+    if not group or not names:
+        return names or group or "unknown"
+    return names if group.lower() == usual_group or group in stable else f"{group}: {names}"
+
+
+def _stable_part(label: str, run_id: int | None) -> str:
+    if _RANDOM_LABEL.fullmatch(label) and read_label(label).present is None:
+        return ""
+    # A short id could be a count or a size.
+    ids = f"{_ANY_RUN_ID}|{run_id}" if run_id and run_id >= 10_000 else _ANY_RUN_ID
+    token = rf"[-_=.:]{{0,2}}(?<![a-z0-9])(?:{_UNIQUE}|(?:{ids})(?:[-_][0-9]+(?![a-z0-9])(?!-?gpu))*)(?![a-z0-9])"
+    kept = _PER_JOB_PAIR.sub("", label)
+    stable = re.sub(token, "", kept, flags=re.I)
+    if stable == label or read_label(stable) != read_label(kept):
+        return kept.strip("/, ")
+    return stable.strip("-_=.:/, ")
