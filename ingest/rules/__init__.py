@@ -1,6 +1,6 @@
 """The optional settings file, in which users have the last word on GPUs, prices, names, caches and failures."""
 
-from ingest.rules.reader import RulesError, load_rules
+from ingest.rules.reader import RulesError, load_rules, parse_rules
 from ingest.rules.rulebook import RuleBook, Rules
 
-__all__ = ["RuleBook", "Rules", "RulesError", "load_rules"]
+__all__ = ["RuleBook", "Rules", "RulesError", "load_rules", "parse_rules"]

@@ -30,28 +30,30 @@ class RulesError(Exception):
 
 
 def load_rules(path: Path) -> RuleBook:
-    text = _read(path)
-    try:
-        return _rulebook(Section((), tomllib.loads(text)))
-    except tomllib.TOMLDecodeError as error:
-        raise RulesError(f"{path}, {_syntax_problem(str(error), text)}") from None
-    except (RecursionError, ValueError):
-        raise RulesError(f"{path} holds a value that is too long or too deeply nested to read") from None
-    except MistakeError as error:
-        raise RulesError(f"{path}, line {line_of(error.place, text)}: {error}") from None
-
-
-def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-        if len(content) > _LARGEST_FILE:
-            raise RulesError(f"{path} is larger than {_LARGEST_FILE // 1024} kB, the limit for a settings file")
-        return decode_text(content)
+            return parse_rules(file.read(_LARGEST_FILE + 1), str(path))
     except OSError as error:
         raise RulesError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def parse_rules(content: bytes, name: str) -> RuleBook:
+    """Read a settings file's content. Messages call it by `name`."""
+    if len(content) > _LARGEST_FILE:
+        raise RulesError(f"{name} is larger than {_LARGEST_FILE // 1024} kB, the limit for a settings file")
+    try:
+        text = decode_text(content)
+        values = tomllib.loads(text)
     except TextError as error:
-        raise RulesError(f"{path} {error}") from None
+        raise RulesError(f"{name} {error}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise RulesError(f"{name}, {_syntax_problem(str(error), text)}") from None
+    except (RecursionError, ValueError):
+        raise RulesError(f"{name} holds a value that is too long or too deeply nested to read") from None
+    try:
+        return _rulebook(Section((), values))
+    except MistakeError as error:
+        raise RulesError(f"{name}, line {line_of(error.place, text)}: {error}") from None
 
 
 def _syntax_problem(message: str, text: str) -> str:
@@ -152,5 +154,5 @@ def _failure(rule: Section) -> FailureRule:
 def _pattern(rule: Section, key: str) -> str | None:
     pattern = rule.text(key, verbatim=True)
     if pattern is not None and (problem := pattern_error(pattern)):
-        raise rule.mistake(f"{key} is not a usable RE2 pattern: {problem}", key)
+        raise rule.mistake(f"{key} is not a usable pattern: {problem}", key)
     return pattern

@@ -3,22 +3,27 @@
 from ingest.workflows.context import RunContext, uses_default_branch_file
 from ingest.workflows.gpu import Gpu, describe_devices, detect_gpu
 from ingest.workflows.index import JobIndex
+from ingest.workflows.inspection import Inspection, JobSummary, inspect_workflow
 from ingest.workflows.runners import pool_labels, pool_name, runner_ceiling_minutes
 from ingest.workflows.spec import JobSpec
-from ingest.workflows.workflow import Workflow, WorkflowError, parse_workflow
+from ingest.workflows.workflow import Workflow, WorkflowError, parse_workflow, read_workflow
 
 __all__ = [
     "Gpu",
+    "Inspection",
     "JobIndex",
     "JobSpec",
+    "JobSummary",
     "RunContext",
     "Workflow",
     "WorkflowError",
     "describe_devices",
     "detect_gpu",
+    "inspect_workflow",
     "parse_workflow",
     "pool_labels",
     "pool_name",
+    "read_workflow",
     "runner_ceiling_minutes",
     "uses_default_branch_file",
 ]

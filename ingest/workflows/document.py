@@ -88,9 +88,11 @@ class _Builder:
     def feed(self, event: yaml.Event) -> None:
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
-            item = _Item(_scalar(event), event.anchor, characters=len(event.value))
+            text = event.value.replace("\0", "")  # An escape can write a NUL, which databases refuse.
+            is_plain = not event.style and event.tag != "tag:yaml.org,2002:str"
+            item = _Item(_plain_scalar(text) if is_plain else text, event.anchor, characters=len(text))
             self._count(item, line)
-            self._add(item, line, event.value)
+            self._add(item, line, text)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise DocumentError(line, f"the alias *{event.anchor} names no anchor that ends before it")
@@ -133,10 +135,7 @@ class _Builder:
                 parent.open_key = None
 
 
-def _scalar(event: yaml.ScalarEvent) -> Value:
-    text: str = event.value
-    if event.style or event.tag == "tag:yaml.org,2002:str":
-        return text
+def _plain_scalar(text: str) -> Value:
     if text in _WORDS:
         return _WORDS[text]
     number = parse_number(text)

@@ -12,9 +12,11 @@ MODELS = {
     r"rtx-?([2-8]0[05-9]0)": "RTX {}",
     r"([345]090)": "RTX {}",
     r"gtx-?(1[06][5-8]0)": "GTX {}",
-    r"(gh200|gb[23]00|gb10|b[123]00|h[128]00|h20|a[18]00|a10g?|l40s?|l20|l4|t4|v100|p100|k80)(?:s|nvl|pcie|sxm[0-9]?)?": "{}",
+    r"(gh200|gb[23]00|gb10|b[123]00|h[128]00|h20|a[18]00|v100|p100)(?:s|nvl|pcie|sxm[0-9]?)?": "{}",
+    r"(a10g?|l40s?|l20|l4|t4|k80)": "{}",
     r"mi-?([1-4][0-9][05][xa]?|50|60)": "MI{}",
     r"(?:rx-?)?([679][0-9][0-9]0)-?(xtx?)": "RX {} {}",
+    r"rx-?([679][0-9][0-9]0)": "RX {}",
     r"gaudi-?([23])(?!-?(?:cards?|hpus?))": "Gaudi{}",
     r"max-?(1[15][05]0)": "Max {}",
     r"arc-?([ab][3-7][5-8]0)": "Arc {}",
@@ -31,8 +33,8 @@ MODELS = {
 }
 # Too short to trust alone: pattern -> (model, words of which the label must also hold one).
 MODELS_IN_CONTEXT = {
-    r"a([23])": ("Ascend A{}", r"aarch64|arm64|npus?|ascend"),
     r"(a2|a16|a30|a40|l2|m60|p4|p40|t4g)": ("{}", r"gpus?|nvidia|tesla"),
+    r"a([235])": ("Ascend A{}", r"aarch64|arm64|npus?|ascend"),
 }
 # The number after these models counts cores, two to a chip.
 COUNTED_IN_CORES = {"TPU v2", "TPU v3", "TPU v4", "TPU v5p"}
@@ -47,15 +49,18 @@ DEVICE_WORDS = (
 TOOLKIT_WORDS = r"(?:cuda|rocm|nvidia)[0-9]*"
 PLAIN_WORDS = r"self|hosted|linux|ubuntu|windows|runners?|x64|x86|amd64|arm64|amd|tests?|ci|[0-9]+"
 COUNTED_WORDS = r"gpus?|[tnxh]pus?|gaudis?|cards?"
-NO_DEVICE_WORDS = r"(?:no|non|without|0)-?gpus?|gpu-?(?:less|none|false)|cpu-?only"
+NO_DEVICE_WORDS = r"(?:no|non|without)-?gpus?|(?<![0-9]-)0-?gpus?|gpu-?(?:less|none|false)|cpu-?only"
 # Words after a number that show it is no count of devices, and words before one that make it a version.
 OTHER_UNITS = r"v?cpus?|cores?|gi?b?|xlarge|nodes?"
 VERSIONED_WORDS = r"cuda|rocm|python|py|windows|win|macos|rhel|centos|rocky|debian|ubuntu|runner|node|host|[0-9]+"
-CPU_WORDS = r"(?<![0-9]-)cpu[0-9]*|(?<=[a-z][0-9]{2}-)cpu[0-9]*|aws-(?:general|highmemory)"
+# Words that may stand between a model and its count.
+FILLER_WORDS = r"sxm[0-9]?|pcie|nvl|[cdqs]px|[0-9]+gb?|800[it]"
+# In labels with these words, a number after the device's word is a count. In a bare `gpu-2` it may be the machine's.
+FLEET_WORDS = rf"{TOOLKIT_WORDS}|gfx[0-9a-z]+|amd|amd64|arm64|aarch64"
+CPU_WORDS = r"(?:(?<![0-9]-)|(?<=[a-z][0-9]{2}-))cpu(?:[0-9]+m?)?|aws-(?:general|highmemory)"
 
-_G5_SIZES = {"xlarge": 1, "2xlarge": 1, "4xlarge": 1, "8xlarge": 1, "16xlarge": 1, "12xlarge": 4, "24xlarge": 4}
-_G5_SIZES["48xlarge"] = 8
 _UP_TO_4XLARGE = {"xlarge": 1, "2xlarge": 1, "4xlarge": 1}
+_G5_SIZES = {**_UP_TO_4XLARGE, "8xlarge": 1, "16xlarge": 1, "12xlarge": 4, "24xlarge": 4, "48xlarge": 8}
 # EC2 family -> (model, count by size).
 EC2_FAMILIES: dict[str, tuple[str, dict[str, int]]] = {
     "g3": ("M60", {"4xlarge": 1, "8xlarge": 2, "16xlarge": 4}),
@@ -117,6 +122,7 @@ MACHINES: dict[str, tuple[str | None, int | None]] = {
     r"linux-8xlarge-nvidia-gpu": ("M60", 2),
     r"linux-16xlarge-nvidia-gpu": ("M60", 4),
     r"windows-8xlarge-nvidia-gpu": ("V100", 1),
+    r"gpu-[a-z0-9]+-(?:earliest|latest|testing)-([1-8])": (None, None),
     r"linux-(?:aws|dgx)-[abh][12]00(?:-([0-9]))?": (None, None),
     r"l-b?(?:x86|arm64)[a-z0-9]*-[0-9]+-[0-9]+-[abhltv][0-9]+[gs]?(?:-([0-9]))?": (None, None),
 }

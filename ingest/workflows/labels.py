@@ -77,9 +77,7 @@ def _read_pair(key: str, value: str) -> Reading:
 
 
 def _read_words(text: str) -> Reading:
-    if _words(hardware.NO_DEVICE_WORDS).fullmatch(text) or _words(hardware.NO_DEVICE_WORDS).search(
-        re.sub(r"[0-9]-0-", "-", text)  # The 0 of a version such as 13.0 is no count.
-    ):
+    if _words(hardware.NO_DEVICE_WORDS).search(text):
         return _CPU
     # `l20x8` and `8xh100` become words that the patterns can see.
     text = re.sub(r"(?<=[0-9a-z]{2})(?<!linu)(?<![rg]t)(?<!ma)(?<!gf)(?<!av)x(?=[0-9]{1,2}(?:-|$))", "-x", text)
@@ -112,10 +110,10 @@ def _model(text: str) -> tuple[str, tuple[int, int]] | None:
 
 def _machine(text: str) -> Reading | None:
     for family, (family_model, counts) in hardware.EC2_FAMILIES.items():
-        if family in text and (found := _words(rf"{family}(?:-?({hardware.EC2_SIZE}))?").search(text)):
-            # Alone, a family of two characters could be anything.
-            if found[1] or len(family) > 2 or _words("aws|ec2").search(text):
-                return Reading(True, family_model, counts.get(found[1]))
+        found = _words(rf"{family}(?:-?({hardware.EC2_SIZE}))?").search(text)
+        # Alone, a family of two characters could be anything.
+        if found and (found[1] or len(family) > 2 or _words("aws|ec2").search(text)):
+            return Reading(True, family_model, counts.get(found[1]))
     for pattern, (model, count) in hardware.MACHINES.items():
         if found := _words(pattern).search(text):
             return Reading(True, model, count or int(found[1] or 1))
@@ -139,13 +137,12 @@ def _stated_count(text: str) -> int | None:
 def _count_by_position(text: str, model: str | None, span: tuple[int, int] | None) -> int | None:
     """A count that stands beside the model or the word for the device."""
     if span is None:
-        # Without a model or a vendor, `gpu-2` is as likely the second machine as two devices.
-        times = "x?" if _words(f"{hardware.TOOLKIT_WORDS}|gfx[0-9a-z]+|amd").search(text) else "x"
+        times = "x?" if _words(hardware.FLEET_WORDS).search(text) else "x"
         found = _words(rf"(?:{hardware.COUNTED_WORDS}|gfx[0-9a-z]+)-{times}{_COUNT}{_NOT_A_COUNT}").search(text)
     elif model in hardware.COUNTED_IN_CORES:
         return None
     else:
-        between = rf"(?:-(?:{hardware.COUNTED_WORDS}|latest|earliest|testing|sxm[0-9]?|pcie|nvl|[0-9]+gb?))*"
+        between = rf"(?:-(?:{hardware.COUNTED_WORDS}|{hardware.FILLER_WORDS}))*"
         found = re.match(rf"{between}-(?:x-?)?{_COUNT}x?{_NOT_A_COUNT}(?:-|$)", text[span[1] :]) or re.search(
             rf"(?:^|-(?=[0-9]+-?x)){_COUNT}(?:-?x)?-(?:nvidia-)?$", text[: span[0]]
         )

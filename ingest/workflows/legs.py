@@ -19,6 +19,7 @@ from ingest.workflows.values import (
     display,
     joined,
     pieces_of,
+    to_text,
 )
 from ingest.workflows.workflow import Job, Workflow
 
@@ -34,7 +35,7 @@ class Leg:
     workflow: Workflow
     job: Job
     scope: Scope
-    names: tuple[Name, ...]
+    names: tuple[str | Unknown, ...]
     is_spare: bool = False
     """It stands for any combination that the file does not list: a pull request runs its merge with the base."""
 
@@ -78,19 +79,19 @@ def skipped_names(job: Job) -> set[str]:
     return {written, written.removeprefix("${{").removesuffix("}}").strip()}
 
 
-def _names(job: Job, scope: Scope, shown: list[Value]) -> tuple[Name, ...]:
+def _names(job: Job, scope: Scope, shown: list[Value]) -> tuple[str | Unknown, ...]:
     written = job.body.get("name")
-    base = resolve(written, scope)
+    base = to_text(resolve(written, scope))
     if not display(base).strip():
         written = base = job.key
     values = list(_scalars(shown))
     suffixed = concatenate([base, " (", joined(values, ", "), ")"]) if values else base
     if not isinstance(written, str) or "${{" not in written:
-        return (_tidy(suffixed),)
+        return (suffixed,)
     if _ASKS_FOR_MATRIX.search(written) or not values:
-        return (_tidy(base),)
+        return (base,)
     # GitHub does not say whether a name with other expressions gets the matrix's values.
-    return _tidy(suffixed), _tidy(base)
+    return suffixed, base
 
 
 def _scalars(values: list[Value]) -> Iterator[Value]:
@@ -101,6 +102,6 @@ def _scalars(values: list[Value]) -> Iterator[Value]:
             yield value
 
 
-def _tidy(name: Value) -> Name:
+def name_pattern(name: str | Unknown) -> Name:
     # The spaces beside a gap go too, since the gap may be empty.
     return tuple(tidy_name(piece) for piece in pieces_of(name))

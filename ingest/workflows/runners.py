@@ -65,8 +65,5 @@ def _stable_part(label: str, run_id: int | None) -> str:
     # A short id could be a count or a size.
     ids = f"{_ANY_RUN_ID}|{run_id}" if run_id and run_id >= 10_000 else _ANY_RUN_ID
     token = rf"[-_=.:]{{0,2}}(?<![a-z0-9])(?:{_UNIQUE}|(?:{ids})(?:[-_][0-9]+(?![a-z0-9])(?!-?gpu))*)(?![a-z0-9])"
-    kept = _PER_JOB_PAIR.sub("", label)
-    stable = re.sub(token, "", kept, flags=re.I)
-    if stable == label or read_label(stable) != read_label(kept):
-        return kept.strip("/, ")
-    return stable.strip("-_=.:/, ")
+    stable = re.sub(token, "", _PER_JOB_PAIR.sub("", label), flags=re.I)
+    return label if stable == label else stable.strip("-_=.:/, ")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ingest.text import fill_gaps
 from ingest.workflows.context import RunContext, called_scope, run_scope
 from ingest.workflows.expressions import Scope
-from ingest.workflows.legs import Leg, Name, legs_of, skipped_names
+from ingest.workflows.legs import Leg, Name, legs_of, name_pattern, skipped_names
 from ingest.workflows.matrix import Allowance
 from ingest.workflows.spec import JobSpec, spec_of
 from ingest.workflows.workflow import Job, Workflow
@@ -35,7 +35,7 @@ class Level:
         self.workflow = workflow
         self.legs: list[Leg] = []
         self._tree = tree
-        self._callers = callers
+        self.callers = callers
         self._origin = origin
         self._exact: dict[str, list[Leg]] = defaultdict(list)
         self._skipped: dict[str, list[Leg]] = defaultdict(list)
@@ -48,7 +48,7 @@ class Level:
             for name in skipped_names(job):
                 self._skipped[name].append(legs[-1])
         for leg in self.legs:
-            for pieces in leg.names:
+            for pieces in map(name_pattern, leg.names):
                 if len(pieces) == 1 and not leg.is_spare:
                     self._exact[pieces[0]].append(leg)
                 elif not leg.is_spare or any(character.isalpha() for character in "".join(pieces)):
@@ -81,12 +81,12 @@ class Level:
 
     def spec(self, leg: Leg) -> JobSpec:
         if leg not in self._specs:
-            self._specs[leg] = spec_of(leg, self._callers)
+            self._specs[leg] = spec_of(leg, self.callers)
         return self._specs[leg]
 
     def _open(self, leg: Leg) -> "Level | None":
         uses = leg.job.uses
-        if uses is None or leg.job in self._callers or len(self._callers) >= _DEEPEST_CALL:
+        if uses is None or leg.job in self.callers or len(self.callers) >= _DEEPEST_CALL:
             return None
         if uses.startswith("./") and self._origin:
             # Inside another repository's workflow, `./` means that repository at the same ref.
@@ -96,7 +96,7 @@ class Level:
         if workflow is None or not self._tree.allowance.spend(len(workflow.jobs) * _COST_OF_A_JOB):
             return None
         scope = called_scope(leg.job, leg.scope, workflow)
-        return Level(self._tree, workflow, scope, (*self._callers, leg.job), "" if uses.startswith("./") else uses)
+        return Level(self._tree, workflow, scope, (*self.callers, leg.job), "" if uses.startswith("./") else uses)
 
 
 class Tree:

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ingest.text import TextError, decode_text
 from ingest.workflows.document import DocumentError, LimitError, Table, load_document
 from ingest.workflows.values import Value, as_list, as_mapping
 
-LARGEST_FILE = 1024 * 1024
+_LARGEST_FILE = 1024 * 1024
 
 _FIRST_KEY = re.compile(r"""^["']?(?:name|run-name|on|env|permissions|concurrency|defaults|jobs)["']? *:""", re.M)
 _CODE_FENCE = re.compile(r"^```.*", re.M)
@@ -36,7 +37,10 @@ class Job:
     def uses(self) -> str | None:
         """The reusable workflow that the job calls, if it does."""
         uses = self.body.get("uses")
-        return uses.strip() if isinstance(uses, str) else None
+        if not isinstance(uses, str):
+            return None
+        # `$/` is a newer spelling of "this repository".
+        return re.sub(r"^\$/", "./", uses.strip())
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +63,16 @@ class Workflow:
         return tuple(" ".join(cron.split()) for cron in crons if isinstance(cron, str))
 
 
+def read_workflow(path: Path) -> Workflow:
+    try:
+        with path.open("rb") as file:
+            return parse_workflow(file.read(_LARGEST_FILE + 1), str(path))
+    except OSError as error:
+        raise WorkflowError(f"{path} cannot be read: {error.strerror}") from None
+
+
 def parse_workflow(content: bytes, path: str) -> Workflow:
-    if len(content) > LARGEST_FILE:
+    if len(content) > _LARGEST_FILE:
         raise WorkflowError(f"{path} is larger than 1 MB, the most that is read of a workflow file")
     try:
         text = decode_text(content)

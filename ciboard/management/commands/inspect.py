@@ -1,0 +1,108 @@
+"""`ciboard inspect`: what ciboard reads in workflow files, with advice. Needs no database and no network."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from ingest.rules import Rules, RulesError, load_rules
+from ingest.workflows import (
+    Inspection,
+    JobSummary,
+    Workflow,
+    WorkflowError,
+    describe_devices,
+    inspect_workflow,
+    read_workflow,
+)
+
+_MOST_NAMES_SHOWN = 3
+
+
+class Command(BaseCommand):
+    help = "Read workflow files offline: each job's GPU, time limit and caches, with advice."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a workflow file, or a folder of them")
+        parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        rules = _rules()
+        reports: list[dict[str, Any]] = []
+        for path in (path for given in options["files"] for path in _files(given)):
+            try:
+                found = inspect_workflow(read_workflow(path), partial(_sibling, path), rules.gpu)
+            except WorkflowError as error:
+                reports.append({"file": str(path), "error": str(error), "jobs": [], "advice": []})
+                continue
+            reports.append({"file": str(path), "error": None, **asdict(found)})
+            if not options["json"]:
+                self.stdout.write("".join(f"{_printable(line)}\n" for line in _lines(path, found)))
+        if options["json"]:
+            self.stdout.write(json.dumps({"files": reports}, indent=2))
+        if errors := [_printable(report["error"]) for report in reports if report["error"]]:
+            raise CommandError("\n".join(errors))
+
+
+def _rules() -> Rules:
+    if not settings.RULES_FILE_REQUIRED and not settings.RULES_FILE.exists():
+        return Rules()
+    try:
+        return load_rules(settings.RULES_FILE).general
+    except RulesError as error:
+        raise CommandError(_printable(str(error))) from None
+
+
+def _files(given: Path) -> list[Path]:
+    inside = sorted([*given.glob("*.yml"), *given.glob("*.yaml")]) if given.is_dir() else []
+    return inside or [given]
+
+
+def _sibling(caller: Path, uses: str) -> Workflow | None:
+    """GitHub keeps all of a repository's workflows in one folder."""
+    try:
+        return read_workflow(caller.parent / uses.rpartition("/")[2]) if uses.startswith("./") else None
+    except WorkflowError:
+        return None
+
+
+def _lines(path: Path, found: Inspection) -> Iterator[str]:
+    total, on_gpus = (sum(len(job.names) for job in found.jobs if job.gpu or every) for every in (True, False))
+    yield f"{path}: {total} job{'s' * (total != 1)}, {on_gpus} with a GPU"
+    for job in found.jobs:
+        yield ""
+        yield f"  {job.job} ({_place(path, job.file, job.line)})"
+        yield from (f"    {title:<8}{text}" for title, text in _facts(job) if text)
+    if found.advice:
+        yield from ("", "  Advice")
+        yield from (f"    {_place(path, advice.file, advice.line)}: {advice.message}" for advice in found.advice)
+    yield ""
+
+
+def _place(path: Path, file: str, line: int) -> str:
+    return f"line {line}" if file == str(path) else f"{Path(file).name}, line {line}"
+
+
+def _facts(job: JobSummary) -> Iterator[tuple[str, str]]:
+    if job.names != [job.job]:
+        others = len(job.names) - _MOST_NAMES_SHOWN
+        yield "Names", "; ".join(job.names[:_MOST_NAMES_SHOWN]) + (f"; and {others} more" if others > 0 else "")
+    yield "Runner", job.runner
+    yield "GPU", {True: describe_devices(job.gpu_model, job.gpu_count), False: "none", None: "unknown"}[job.gpu]
+    yield from (("", sentence) for sentence in job.gpu_evidence)
+    limit = "unknown" if job.limit_minutes is None else f"{job.limit_minutes:g} min"
+    yield "Limit", limit + " (none is set)" * job.limit_is_default
+    yield from (("", f"{minutes:g} min for the step {step}") for step, minutes in job.step_limits.items())
+    yield "Caches", ", ".join(job.caches)
+    yield "Needs", ", ".join(job.needs)
+
+
+def _printable(text: str) -> str:
+    """A workflow file must not be able to send escape codes to the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
