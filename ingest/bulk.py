@@ -1,9 +1,11 @@
 """Reading and writing many rows at once, alike on SQLite and Postgres."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from django.db import connections, models
+from django.db.models.expressions import RawSQL
 
 from ingest.models import Repository
 
@@ -14,6 +16,14 @@ def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
     """The default suits an `IN` list: some builds of SQLite allow only 999 parameters."""
     listed = list(items)
     return (listed[start : start + size] for start in range(0, len(listed), size))
+
+
+def among(numbers: Iterable[int]) -> RawSQL:
+    """For `__in`: any number of integers as one parameter."""
+    listed = json.dumps(list(map(int, numbers)))
+    if connections["default"].vendor == "sqlite":
+        return RawSQL("SELECT value FROM json_each(%s)", [listed])
+    return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed[1:-1]}}}"])
 
 
 def lock(repository: Repository) -> None:

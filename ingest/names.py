@@ -25,7 +25,7 @@ def intern(repository: Repository, texts: Iterable[str]) -> dict[str, int]:
 def intern_children(repository: Repository, keys: Iterable[tuple[int, str]]) -> dict[tuple[int, str], int]:
     """The id of each (parent, text), stored now if it is new."""
     digests = {key: _digest(*key) for key in set(keys)}
-    ids = _ids(repository, digests.values())
+    ids = _ids(repository, digests.values()) if digests else {}
     if new := sorted(key for key, digest in digests.items() if digest not in ids):
         with transaction.atomic():
             bulk.lock(repository)
@@ -46,11 +46,9 @@ def texts_of(ids: Iterable[int]) -> dict[int, str]:
 
 def entries_of(ids: Iterable[int]) -> dict[int, tuple[int, str]]:
     """The parent and text of each id."""
-    entries = {0: (0, "")}
-    for batch in bulk.batches(set(ids) - {0}):
-        rows = Name.objects.filter(id__in=batch).values_list("id", "parent", "text")
-        entries.update((id_, (parent, text)) for id_, parent, text in rows)
-    return entries
+    wanted = set(ids) - {0}
+    rows = Name.objects.filter(id__in=bulk.among(wanted)).values_list("id", "parent", "text") if wanted else []
+    return {0: (0, "")} | {id_: (parent, text) for id_, parent, text in rows}
 
 
 def _digest(parent: int, text: str) -> int:
@@ -58,7 +56,4 @@ def _digest(parent: int, text: str) -> int:
 
 
 def _ids(repository: Repository, digests: Iterable[int]) -> dict[int, int]:
-    ids: dict[int, int] = {}
-    for batch in bulk.batches(digests):
-        ids.update(Name.objects.filter(repository=repository, digest__in=batch).values_list("digest", "id"))
-    return ids
+    return dict(Name.objects.filter(repository=repository, digest__in=bulk.among(digests)).values_list("digest", "id"))

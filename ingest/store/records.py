@@ -64,13 +64,12 @@ def store(repository: Repository, runs: Sequence[Payload] = (), jobs: Sequence[P
 
 
 def runs_by_id(repository: Repository, run_ids: Iterable[int]) -> dict[int, Run]:
-    runs = Run.objects.filter(repository=repository)
-    return {run.github_id: run for batch in bulk.batches(run_ids) for run in runs.filter(github_id__in=batch)}
+    return {run.github_id: run for run in Run.objects.filter(repository=repository, github_id__in=bulk.among(run_ids))}
 
 
-def jobs_of_runs(repository: Repository, run_ids: Iterable[int]) -> list[Job]:
-    jobs = Job.objects.filter(repository=repository)
-    return [job for batch in bulk.batches(run_ids) for job in jobs.filter(run_id__in=batch)]
+def jobs_of_runs(repository: Repository, run_ids: Iterable[int], except_day: int | None = None) -> list[Job]:
+    jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
+    return list(jobs if except_day is None else jobs.exclude(day=except_day))
 
 
 def _merged_jobs(before: dict[int, Job], new: list[Job], runs: dict[int, Run]) -> list[Job]:

@@ -1,0 +1,63 @@
+"""Storing the made-up history through the same functions as a real one."""
+
+import hashlib
+from datetime import UTC, datetime
+
+from django.db import transaction
+
+from ciboard.demo.history import History, generate
+from ciboard.metrics.rollups import refresh
+from ingest import bulk
+from ingest.logs import read_log
+from ingest.models import Job, LogState, Repository
+from ingest.store import (
+    log_steps,
+    store,
+    store_annotations,
+    store_listing,
+    store_log,
+    store_log_absence,
+    store_workflow_file,
+)
+
+
+def load_demo(history: History | None = None) -> Repository:
+    """Replaces any earlier demo, so that it always ends now."""
+    history = history or generate(datetime.now(UTC))
+    with transaction.atomic():
+        Repository.objects.filter(is_demo=True).delete()
+        repository = Repository.objects.create(
+            host="demo",
+            github_id=history.repository["id"],
+            full_name=history.repository["full_name"],
+            default_branch=history.repository["default_branch"],
+            is_demo=True,
+        )
+        _store_workflows(repository, history.workflows)
+        store(repository, runs=history.runs)
+        for page in bulk.batches(history.jobs):
+            store(repository, jobs=page)
+        for job in Job.objects.filter(repository=repository):
+            if job.is_execution:
+                _store_evidence(repository, job, history)
+    refresh(repository)
+    return repository
+
+
+def _store_workflows(repository: Repository, commits: dict[str, dict[str, bytes]]) -> None:
+    files = {content: path for listing in commits.values() for path, content in listing.items()}
+    hashes = {content: hashlib.sha1(content, usedforsecurity=False).hexdigest() for content in files}
+    for content, path in files.items():
+        store_workflow_file(repository, hashes[content], path, content)
+    for commit, listing in commits.items():
+        store_listing(repository, "", commit, {path: hashes[content] for path, content in listing.items()})
+
+
+def _store_evidence(repository: Repository, job: Job, history: History) -> None:
+    failed = job.conclusion != "success"
+    if failed:
+        store_annotations(repository, job, history.annotations.get(job.github_id, []))
+    if (log := history.logs.get(job.github_id)) is None:
+        store_log_absence(repository, job, LogState.MISSING)
+    else:
+        store_log(repository, job, read_log([log], log_steps(job), failed=failed))

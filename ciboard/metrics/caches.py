@@ -1,0 +1,124 @@
+"""How often caches are hit. Archives count restores and compilers count files, so the two are never added."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from ciboard.metrics.codes import RestoreResult
+from ciboard.metrics.stats.groups import Groups, pair, ratio, unpair
+from ciboard.metrics.table import Table
+from ciboard.metrics.window import Window
+from ingest.clock import DAY, to_date
+
+
+@dataclass(frozen=True)
+class CacheRate:
+    """The counts rest on `logs_read` of the job's `executions`: a sample blind to outcome, while logs are missing.
+
+    Where `keys_change_by_design`, a partial hit is the best result, and `restore_rate` is the fair figure.
+    """
+
+    workflow: str
+    job: str
+    step: str | None
+    tool: str
+    hits: int
+    partial_hits: int
+    misses: int
+    errors: int
+    hit_rate: float | None
+    restore_rate: float | None
+    executions: int
+    logs_read: int
+    keys_change_by_design: bool
+    size_bytes: int | None
+
+
+@dataclass(frozen=True)
+class DayCacheRate:
+    day: date
+    hits: int
+    partial_hits: int
+    misses: int
+    errors: int
+    hit_rate: float | None
+    restore_rate: float | None
+
+
+@dataclass(frozen=True)
+class CompilerCacheRate:
+    workflow: str
+    job: str
+    tool: str
+    hits: int
+    misses: int
+    hit_rate: float | None
+    executions: int
+    logs_read: int
+
+
+def caches(window: Window) -> list[CacheRate]:
+    """Most misses first."""
+    restores = window.restores
+    groups = cache_groups(restores)
+    newest, sized = groups.last_row(), groups.last_row(restores["size"] >= 0).tolist()
+    jobs, steps, tools, by_design = (
+        restores[column][newest].tolist() for column in ("job", "step", "tool", "prefix_match")
+    )
+    texts, names, basis = window.texts([*steps, *tools]), window.job_names(jobs), _basis(window)
+    rows = [
+        CacheRate(
+            *names[jobs[at]],
+            texts[steps[at]] or None,
+            texts[tools[at]],
+            *figures,
+            *basis.get(jobs[at], (0, 0)),
+            keys_change_by_design=by_design[at],
+            size_bytes=int(restores["size"][sized[at]]) if sized[at] >= 0 else None,
+        )
+        for at, figures in enumerate(_figures(restores, groups))
+    ]
+    return sorted(rows, key=lambda row: (-row.misses - row.errors, row.workflow, row.job, row.step or "", row.tool))
+
+
+def cache_groups(restores: Table) -> Groups:
+    """Restores grouped by cache: its job, step and tool."""
+    # A step's id already tells its job, so the job is needed only where the step is unknown.
+    place = restores["step"] + restores["job"] * (restores["step"] == 0)
+    return Groups(pair(place, restores["tool"]))
+
+
+def daily_caches(window: Window) -> list[DayCacheRate]:
+    days = Groups(window.restores["start"] // DAY)
+    return [
+        DayCacheRate(to_date(day), *each) for day, each in zip(days.keys, _figures(window.restores, days), strict=True)
+    ]
+
+
+def compiler_caches(window: Window) -> list[CompilerCacheRate]:
+    counters = window.counters
+    groups = Groups(pair(counters["job"], counters["tool"]))
+    keys, basis = list(map(unpair, groups.keys)), _basis(window)
+    texts, names = window.texts(tool for _, tool in keys), window.job_names(job for job, _ in keys)
+    rows = [
+        CompilerCacheRate(*names[job], texts[tool], int(hits), int(misses), ratio(hits, hits + misses), *basis[job])
+        for (job, tool), hits, misses in zip(
+            keys, groups.sum(counters["hits"]), groups.sum(counters["misses"]), strict=True
+        )
+    ]
+    return sorted(rows, key=lambda row: (-row.misses, row.workflow, row.job, row.tool))
+
+
+def _figures(restores: Table, groups: Groups) -> list[tuple[int, int, int, int, float | None, float | None]]:
+    figures = []
+    for hits, partial, misses, errors in zip(
+        *(groups.count(restores["result"] == each) for each in RestoreResult), strict=True
+    ):
+        total = hits + partial + misses + errors
+        figures.append((hits, partial, misses, errors, ratio(hits, total), ratio(hits + partial, total)))
+    return figures
+
+
+def _basis(window: Window) -> dict[int, tuple[int, int]]:
+    """For each job, its executions and how many of their logs the rates rest on."""
+    jobs = Groups(window.executions["job"])
+    return dict(zip(jobs.keys, zip(jobs.count(), jobs.count(window.executions["sampled"]), strict=True), strict=True))

@@ -1,0 +1,56 @@
+"""The small whole numbers by which rollups hold outcomes and the like, and the words that users see for them."""
+
+from enum import IntEnum
+from typing import Literal
+
+from ingest.logs import FAILURE_CLASSES
+
+OutcomeName = Literal["success", "failure", "timeout", "superseded", "cancelled"]
+
+# In a column of seconds or bytes.
+UNKNOWN = -1
+
+# Indexed by the column `failure_class`.
+CLASS_NAMES: tuple[str | None, ...] = (None, *FAILURE_CLASSES)
+
+
+class Code(IntEnum):
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class Outcome(Code):
+    SUCCESS = 0
+    FAILURE = 1
+    TIMEOUT = 2
+    SUPERSEDED = 3
+    CANCELLED = 4
+
+
+class StepResult(Code):
+    PASSED = 0
+    # Failed, but `continue-on-error` made GitHub report a pass. It counts as one.
+    HIDDEN = 1
+    FAILED = 2
+    FLAKED = 3
+    # Skipped, cancelled, or failed only after another step had.
+    UNCOUNTED = 4
+
+
+class RestoreResult(Code):
+    HIT = 0
+    PARTIAL = 1
+    MISS = 2
+    ERROR = 3
+
+
+class LimitSource(Code):
+    UNKNOWN = 0
+    ANNOTATION = 1
+    WORKFLOW = 2
+    DEFAULT = 3
+    RUNNER_CEILING = 4
+    # A pull request ran its merge with the base, of which only the head's file can be read.
+    WORKFLOW_APPROXIMATE = 5
+    DEFAULT_APPROXIMATE = 6

@@ -1,0 +1,75 @@
+"""Reading one day's facts and judging them."""
+
+from collections import defaultdict
+
+from ciboard.metrics.judging.context import JobContext
+from ciboard.metrics.judging.outcomes import Judged, judge
+from ciboard.metrics.judging.retries import Relatives, same_code
+from ciboard.metrics.rollups.layout import Block
+from ciboard.metrics.rollups.tabulate import Day, tabulate
+from ingest import bulk
+from ingest.clock import DAY
+from ingest.models import Job, LogState, Repository, Run
+from ingest.sampling import sample_rank
+from ingest.store.marks import FLAKE_WINDOW
+from ingest.store.records import jobs_of_runs, runs_by_id
+
+
+def build_day(repository: Repository, day: int) -> Block:
+    created = list(Run.objects.filter(repository=repository, created_at__range=(day * DAY, (day + 1) * DAY - 1)))
+    runs = {run.github_id: run for run in created}
+    jobs = [job for job in Job.objects.filter(repository=repository, day=day) if job.status == "completed"]
+    runs |= runs_by_id(repository, {job.run_id for job in jobs} - runs.keys())
+    # A webhook can bring a job before its run, whose arrival then marks this day again.
+    jobs = [job for job in jobs if job.run_id in runs]
+
+    troubled = {job.run_id for job in jobs if job.conclusion not in ("success", "skipped")}
+    siblings = _runs_on_same_code(repository, [runs[id_] for id_ in troubled], day)
+    runs |= siblings
+    related = troubled | siblings.keys() | {job.run_id for job in jobs if runs[job.run_id].attempt > 1}
+    known = {job.github_id for job in jobs}
+    others = [job for job in jobs_of_runs(repository, related, except_day=day) if job.github_id not in known]
+
+    context = JobContext(repository, runs.values(), jobs + others)
+    relatives = Relatives(context, jobs + others)
+    counted = [job for job in jobs if not job.is_copy and not context.setting(job).ignored]
+    executions = [judge(context, job) for job in counted if job.is_execution]
+    executions.sort(key=lambda judged: (judged.start, judged.job.github_id))
+    return tabulate(
+        Day(
+            context,
+            runs=[run for run in created if not context.rules.ignores_workflow(context.texts[run.workflow_id])],
+            executions=[(judged, relatives.sequel(judged)) for judged in executions],
+            not_run=[job for job in counted if not job.is_execution],
+            sampled=_fair_sample(executions),
+        )
+    )
+
+
+def _runs_on_same_code(repository: Repository, runs: list[Run], day: int) -> dict[int, Run]:
+    codes = set(map(same_code, runs))
+    # An older run counts too, as it can be re-run for 30 days.
+    candidates = Run.objects.filter(repository=repository)
+    return {
+        run.github_id: run
+        for commits in bulk.batches({run.commit for run in runs})
+        for run in candidates.filter(commit__in=commits)
+        if same_code(run) in codes and (day - 35) * DAY <= run.created_at <= (day + 1) * DAY + FLAKE_WINDOW
+    }
+
+
+def _fair_sample(executions: list[Judged]) -> set[int]:
+    """The executions whose logs count for cache rates: of each job, those ranked before its first unread log.
+
+    Failures' logs are read first, so counting every log read so far would over-count them.
+    """
+    by_job: dict[tuple[int, int], list[Job]] = defaultdict(list)
+    for judged in executions:
+        by_job[judged.run.workflow_id, judged.job.name_id].append(judged.job)
+    sampled: set[int] = set()
+    for jobs in by_job.values():
+        if read := [job.github_id for job in jobs if job.log_state == LogState.READ]:
+            unread = (sample_rank(job.github_id) for job in jobs if job.log_state == LogState.UNREAD)
+            cutoff = min(unread, default=2**31)
+            sampled.update(id_ for id_ in read if sample_rank(id_) < cutoff)
+    return sampled

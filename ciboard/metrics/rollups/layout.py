@@ -1,0 +1,122 @@
+"""The tables and columns of a day's block, and their packing.
+
+Columns of type NAME hold the id of an `ingest.models.Name`, 0 for none. Times are seconds since 1970. Seconds and bytes
+that are not known are `codes.UNKNOWN`; minutes and prices that are not known are NaN.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Raise this when a column or its meaning changes: every stored block is then rebuilt.
+LAYOUT = 1
+
+Column = NDArray[Any]
+Columns = Mapping[str, Column]
+Block = Mapping[str, Columns]
+
+NAME, TIME, SECONDS, FLAG, CODE = "<u4", "<u4", "<i4", "?", "u1"
+
+_OF_RUN = {
+    "run_id": "<i8",
+    "run_created": TIME,
+    "workflow": NAME,
+    "event": NAME,
+    "branch": NAME,  # 0 for a fork's
+    "commit": NAME,
+    "on_default_branch": FLAG,  # a push, schedule or manual run of it
+}
+_OF_JOB = _OF_RUN | {
+    "id": "<i8",
+    "start": TIME,  # lacking a start, its creation
+    "job": NAME,  # its parent is the workflow
+    "pool": NAME,
+    "gpus": "<u2",  # 0 unless a GPU job; 1 where the count is assumed
+}
+
+TABLES: dict[str, dict[str, str]] = {
+    # In order of start.
+    "executions": _OF_JOB
+    | {
+        "attempt": "<u2",
+        "duration": SECONDS,
+        "wait": SECONDS,
+        "outcome": CODE,  # an Outcome
+        "labels": NAME,  # the pool less its group, which is all that a job has while it waits
+        "runner": NAME,
+        "gpu_model": NAME,
+        "gpus_assumed": FLAG,
+        "price": "<f4",  # per hour of the runner
+        "limit": "<f4",  # minutes
+        "limit_source": CODE,  # a LimitSource
+        "breach": FLAG,
+        "step_breach": FLAG,
+        "step_limit": "<f4",  # the minutes that a step breached
+        "inferred": FLAG,  # a timeout told by its length alone
+        "near_miss": FLAG,
+        "silent": SECONDS,  # how long it had printed nothing when it was ended
+        "failed_step": NAME,  # the first to fail; its parent is the job
+        "failure_class": CODE,  # an index into CLASS_NAMES
+        "signature": NAME,
+        "red": FLAG,  # failed, timed out, or was cancelled after a step had failed
+        "latest": FLAG,  # no later attempt of the run executed this job
+        "mirror": FLAG,  # a summary job that failed only because another had
+        "flake": FLAG,
+        "flake_known_at": TIME,  # when the pass that made it one ended
+        "flake_passed_id": "<i8",
+        "passed_in_other_run": FLAG,  # of the same pull request commit, which makes a flake only suspected
+        "retried_at": TIME,  # when the job's next attempt ended, if it passed or was red; else 0
+        "retry_passed": FLAG,
+        "setup_seconds": SECONDS,
+        "build_seconds": SECONDS,
+        "log_read": FLAG,
+        "sampled": FLAG,  # its log is in the fair sample on which cache rates rest
+        "cache_missed": FLAG,  # a restore missed or failed
+        "step_count": "<u2",  # its rows in `steps`
+    },
+    # Of each execution in turn.
+    "steps": {"step": NAME, "seconds": SECONDS, "result": CODE},
+    # Only those of sampled executions, and the jobs that a rule says are caches.
+    "restores": _OF_JOB
+    | {
+        "step": NAME,
+        "tool": NAME,
+        "result": CODE,  # a RestoreResult
+        "size": "<i8",
+        "prefix_match": FLAG,  # its keys change with every commit by design
+        "passed_seconds": SECONDS,  # the job's duration, where it passed
+    },
+    "counters": _OF_JOB | {"tool": NAME, "hits": "<i8", "misses": "<i8"},
+    "failed_tests": _OF_JOB | {"step": NAME, "test": NAME, "flake": FLAG},
+    # Jobs that ended without getting a runner. Their `pool` lacks the group.
+    "unstarted": _OF_JOB | {"waited": SECONDS},
+    # By the day of their creation.
+    "runs": _OF_RUN | {"attempts": "<u2", "finished": FLAG},
+}
+
+
+def columns_from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, Column]:
+    return {name: np.array([row[name] for row in rows], kind) for name, kind in TABLES[table].items()}
+
+
+def pack(block: Block) -> bytes:
+    lengths = [len(next(iter(block[table].values()))) for table in TABLES]
+    pieces = [np.array(lengths, "<i8").tobytes()]
+    for table, kinds in TABLES.items():
+        for name, kind in kinds.items():
+            piece = block[table][name].astype(kind, copy=False).tobytes()
+            pieces += [piece, bytes(-len(piece) % 8)]  # aligned columns are quicker to read
+    return b"".join(pieces)
+
+
+def unpack(packed: bytes) -> Block:
+    """The columns are views of `packed`, and so read-only."""
+    block: dict[str, dict[str, Column]] = {table: {} for table in TABLES}
+    offset = 8 * len(TABLES)
+    for table, length in zip(TABLES, np.frombuffer(packed, "<i8", len(TABLES)).tolist(), strict=True):
+        for name, kind in TABLES[table].items():
+            column = block[table][name] = np.frombuffer(packed, kind, length, offset)
+            offset += column.nbytes + -column.nbytes % 8
+    return block

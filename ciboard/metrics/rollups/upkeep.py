@@ -1,0 +1,81 @@
+"""Rebuilding the days whose facts have changed."""
+
+import logging
+import secrets
+import time
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from ciboard.metrics.models import Rollup
+from ciboard.metrics.rollups.build import build_day
+from ciboard.metrics.rollups.layout import LAYOUT, pack
+from ingest import bulk
+from ingest.models import DayMark, Repository
+
+logger = logging.getLogger(__name__)
+
+_CLAIM_SECONDS = 60
+# A day that keeps changing takes at most a fifth of a worker's time.
+_REST_PER_SECOND_OF_WORK = 4
+
+
+def stale_days(repository: Repository) -> int:
+    return _stale().filter(repository=repository).count()
+
+
+def refresh(repository: Repository | None = None) -> int:
+    """Rebuilds stale days, newest first, and returns how many.
+
+    Given a repository it rebuilds all of them. The periodic call, with none, leaves those that are resting, and one
+    day's error does not stop the others.
+    """
+    marks = _stale().filter(repository=repository) if repository else _stale()
+    built = 0
+    for mark in marks.select_related("repository").order_by("-day"):
+        if repository:
+            built += _rebuild(mark)
+        elif _claim(mark):
+            try:
+                built += _rebuild(mark)
+            except Exception:
+                logger.exception("Could not work out the figures of day %s of %s", mark.day, mark.repository)
+    return built
+
+
+def _stale() -> QuerySet[DayMark]:
+    layout = Rollup.objects.filter(repository=OuterRef("repository"), day=OuterRef("day")).values("layout")
+    marks = DayMark.objects.alias(layout=Coalesce(Subquery(layout), 0))
+    return marks.filter(Q(version__gt=F("built_version")) | ~Q(layout=LAYOUT))
+
+
+def _claim(mark: DayMark) -> bool:
+    bulk.upsert([Rollup(repository_id=mark.repository_id, day=mark.day)], ["repository_id", "day"])
+    now = time.time()
+    rollup = Rollup.objects.filter(repository=mark.repository, day=mark.day, resting_until__lte=now)
+    return bool(rollup.update(resting_until=now + _CLAIM_SECONDS))
+
+
+def _rebuild(mark: DayMark) -> bool:
+    began, current = time.time(), DayMark.objects.filter(pk=mark.pk)
+    # Read before the facts, so that a change during the build leaves the day stale.
+    version = current.values_list("version", flat=True).first()
+    if version is None:
+        return False
+    block = pack(build_day(mark.repository, mark.day))
+    now = time.time()
+    rollup = Rollup(
+        repository_id=mark.repository_id,
+        day=mark.day,
+        layout=LAYOUT,
+        stamp=secrets.randbits(62),
+        resting_until=now + _REST_PER_SECOND_OF_WORK * (now - began),
+        block=block,
+    )
+    with transaction.atomic():
+        # A slower build of older facts must not replace a newer one.
+        if not current.filter(built_version__lte=version).update(built_version=version):
+            return False
+        bulk.upsert([rollup], ["repository_id", "day"], ["layout", "stamp", "resting_until", "block"])
+    return True
