@@ -78,12 +78,20 @@ if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     # Without a trusted proxy every request looks like plain HTTP, and the redirect would loop.
     SECURE_SSL_REDIRECT = bool(TRUSTED_PROXY)
+    SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 # Cookies ignore ports, so Django's default names would clash with other tools on localhost.
 SESSION_COOKIE_NAME = "ciboard_session"
 CSRF_COOKIE_NAME = "ciboard_csrf"
+AUTH_USER_MODEL = "access.User"
+LOGIN_URL = "sign-in"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -94,9 +102,11 @@ INSTALLED_APPS = [
     "ninja",  # Listed so that the API's docs are served from here, not from a CDN.
     "ingest",
     "ciboard",
+    "ciboard.access",
     "ciboard.metrics",
 ]
 MIDDLEWARE = [
+    "ciboard.access.proxy.TrustedProxyMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -1,0 +1,125 @@
+"""The forms of the sign-in and settings pages."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+
+from ciboard.access.models import User
+from ciboard.access.tokens import LONGEST_LIFE_DAYS, LONGEST_NAME
+from ciboard.access.visibility import visible_repositories
+from ingest.models import Repository
+
+
+class _Email(forms.EmailField):
+    def __init__(self, autocomplete: str = "username") -> None:
+        super().__init__(max_length=254, widget=forms.EmailInput({"autocomplete": autocomplete}))
+
+    def clean(self, value: Any) -> str:
+        return str(super().clean(value)).lower()
+
+
+def _password(label: str, autocomplete: str, **options: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": autocomplete})
+    return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
+
+
+def _repositories(help_text: str) -> "forms.ModelMultipleChoiceField[Repository]":
+    return forms.ModelMultipleChoiceField(
+        Repository.objects.all(), required=False, widget=forms.CheckboxSelectMultiple, help_text=help_text
+    )
+
+
+class EmailForm(forms.Form):
+    email = _Email()
+
+
+class SignInForm(EmailForm):
+    password = _password("Password", "current-password")
+
+
+class CredentialsForm(EmailForm):
+    """A member's email and password. With `proven`, a one-time link stands in for the current password."""
+
+    current_password = _password("Current password", "current-password")
+    password = _password("New password", "new-password", help_text="At least 10 characters.")
+    repeated = _password("New password again", "new-password")
+
+    def __init__(self, data: Any, user: User, *, proven: bool = False) -> None:
+        super().__init__(data, initial={"email": user.email})
+        self._user = user
+        self.fields["email"].disabled = proven and bool(user.email)
+        if proven or not user.has_usable_password():
+            del self.fields["current_password"]
+        else:
+            self.fields["password"].required = self.fields["repeated"].required = False
+            self.fields["password"].help_text += " Leave it empty to change only your email."
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"]
+        if User.objects.exclude(pk=self._user.pk).filter(email=email).exists():
+            raise forms.ValidationError("Another member has this address.")
+        return email
+
+    def clean_password(self) -> str:
+        password: str = self.cleaned_data["password"]
+        if password:
+            validate_password(password, self._user)
+        return password
+
+    def clean_repeated(self) -> None:
+        repeated = self.cleaned_data["repeated"]
+        if repeated != self.cleaned_data.get("password", repeated):
+            raise forms.ValidationError("The two passwords differ.")
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(
+        choices={
+            "viewer": "Viewer of all repositories",
+            "limited": "Viewer of chosen repositories",
+            "admin": "Admin: also manages repositories and members",
+        },
+        initial="viewer",
+        widget=forms.RadioSelect,
+    )
+    repositories = _repositories("For a viewer of chosen repositories. Public ones are visible to everyone.")
+
+    def clean_repositories(self) -> Any:
+        chosen = self.cleaned_data["repositories"]
+        if chosen and self.cleaned_data.get("role") != "limited":
+            raise forms.ValidationError("This role sees every repository. Choose another role, or tick none.")
+        return chosen
+
+
+class InvitationForm(RoleForm):
+    email = _Email("off")
+    field_order = ["email"]
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"]
+        if User.objects.filter(email=email).exists():
+            raise forms.ValidationError("Already a member. Their page can make a new link.")
+        return email
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=LONGEST_NAME, help_text="What will use it, such as “merge bot”.")
+    expires_days = forms.IntegerField(
+        label="Days until it expires",
+        min_value=1,
+        max_value=LONGEST_LIFE_DAYS,
+        initial=90,
+        required=False,
+        help_text="Leave it empty for a token that does not expire.",
+    )
+    repositories = _repositories("With none ticked, the token sees all that you see.")
+    can_write = forms.BooleanField(label="May add repositories", required=False)
+
+    def __init__(self, data: Any, owner: User) -> None:
+        super().__init__(data)
+        choice = self.fields["repositories"]
+        assert isinstance(choice, forms.ModelMultipleChoiceField)
+        choice.queryset = visible_repositories(owner)
+        if not owner.is_admin:
+            del self.fields["can_write"]

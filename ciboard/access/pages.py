@@ -1,0 +1,144 @@
+"""The settings pages: one's own account, API tokens, and members."""
+
+from datetime import timedelta
+
+from django.contrib import auth, messages
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from ciboard.access import links, members, throttle, tokens
+from ciboard.access.forms import CredentialsForm, InvitationForm, RoleForm, TokenForm
+from ciboard.access.guards import admin_required, member_required, signed_in
+from ciboard.access.models import ApiToken, Link, User
+
+
+@never_cache
+@member_required
+def account(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    form = CredentialsForm(request.POST or None, user)
+    if form.is_valid() and _knows_password(request, user, form):
+        members.set_credentials(user, form.cleaned_data["email"], form.cleaned_data["password"])
+        auth.update_session_auth_hash(request, user)
+        messages.success(request, "Your account is saved.")
+        return redirect("account")
+    return render(request, "access/account.html", {"form": form})
+
+
+def _knows_password(request: HttpRequest, user: User, form: CredentialsForm) -> bool:
+    if not user.has_usable_password():
+        return True
+    try:
+        charged = throttle.charge(request, "password", user.email)
+    except throttle.Throttled as refusal:
+        form.add_error(None, str(refusal))
+        return False
+    if user.check_password(form.cleaned_data["current_password"]):
+        throttle.refund(charged)
+        return True
+    form.add_error("current_password", "This is not your current password.")
+    return False
+
+
+@never_cache
+@member_required
+def token_list(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    form = TokenForm(request.POST or None, user)
+    secret = ""
+    if form.is_valid():
+        days = form.cleaned_data["expires_days"]
+        try:
+            _, secret = tokens.create_token(
+                form.cleaned_data["name"],
+                owner=user,
+                repositories=form.cleaned_data["repositories"],
+                expires_at=timezone.now() + timedelta(days=days) if days else None,
+                can_write=form.cleaned_data.get("can_write", False),
+            )
+            form = TokenForm(None, user)
+        except ValueError as error:
+            form.add_error(None, str(error))
+    listed = _managed_tokens(user).select_related("owner").prefetch_related("repositories").order_by("-id")
+    return render(request, "access/tokens.html", {"form": form, "secret": secret, "tokens": listed})
+
+
+@member_required
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
+    token = get_object_or_404(_managed_tokens(signed_in(request)), pk=token_id)
+    tokens.revoke(token)
+    messages.success(request, f"“{token}” is revoked.")
+    return redirect("tokens")
+
+
+def _managed_tokens(user: User) -> QuerySet[ApiToken]:
+    return ApiToken.objects.all() if user.is_admin else user.tokens.all()
+
+
+@never_cache
+@admin_required
+def member_list(request: HttpRequest) -> HttpResponse:
+    form = InvitationForm(request.POST or None)
+    if form.is_valid():
+        with transaction.atomic():
+            invited = User.objects.create(email=form.cleaned_data["email"], password=make_password(None))
+            _apply_role(invited, form)
+        return _show_link(request, invited)
+    listed = User.objects.prefetch_related("repositories").order_by("id")
+    return render(request, "access/members.html", {"form": form, "members": listed})
+
+
+@admin_required
+def member(request: HttpRequest, member_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=member_id)
+    role = "admin" if user.is_admin else "limited" if user.is_limited else "viewer"
+    form = RoleForm(request.POST or None, initial={"role": role, "repositories": user.repositories.all()})
+    if form.is_valid():
+        try:
+            _apply_role(user, form)
+        except members.LastAdmin as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, f"The role of {user} is saved.")
+            return redirect("account" if user == request.user else "members")
+    return render(request, "access/member.html", {"form": form, "member": user})
+
+
+@never_cache
+@admin_required
+@require_POST
+def member_link(request: HttpRequest, member_id: int) -> HttpResponse:
+    return _show_link(request, get_object_or_404(User, pk=member_id))
+
+
+@admin_required
+@require_POST
+def remove_member(request: HttpRequest, member_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=member_id)
+    try:
+        members.remove(user)
+    except members.LastAdmin as refusal:
+        messages.error(request, str(refusal))
+    else:
+        messages.success(request, f"{user} is removed, with their tokens.")
+    return redirect("members")
+
+
+def _apply_role(user: User, form: RoleForm) -> None:
+    role, chosen = form.cleaned_data["role"], form.cleaned_data["repositories"]
+    members.set_role(user, is_admin=role == "admin", is_limited=role == "limited", repositories=chosen)
+
+
+def _show_link(request: HttpRequest, user: User) -> HttpResponse:
+    user.links.all().delete()
+    purpose = Link.Purpose.RESET if user.last_login else Link.Purpose.INVITATION
+    # This request is an admin's own, and the link is shown to that admin alone.
+    url = links.issue(user, purpose, request.build_absolute_uri("/"))
+    return render(request, "access/member_link.html", {"member": user, "url": url})

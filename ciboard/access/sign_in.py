@@ -1,0 +1,115 @@
+"""The pages that a stranger can reach: signing in and out, and getting a new password."""
+
+import logging
+import threading
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.core.mail import EmailMessage
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from ciboard.access import links, members, throttle
+from ciboard.access.forms import CredentialsForm, EmailForm, SignInForm
+from ciboard.access.models import Link, User
+
+_log = logging.getLogger(__name__)
+
+
+@never_cache
+def sign_in(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated:
+        return _onward(request)
+    form = SignInForm(request.POST or None)
+    if form.is_valid():
+        try:
+            charged = throttle.charge(request, "password", form.cleaned_data["email"])
+        except throttle.Throttled as refusal:
+            form.add_error(None, str(refusal))
+            return render(request, "access/sign_in.html", {"form": form}, status=429)
+        if user := auth.authenticate(request, **form.cleaned_data):
+            throttle.refund(charged)
+            auth.login(request, user)
+            return _onward(request)
+        form.add_error(None, "The email or the password is wrong.")
+    return render(request, "access/sign_in.html", {"form": form})
+
+
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    auth.logout(request)
+    return redirect("sign-in")
+
+
+@never_cache
+@require_safe
+def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
+    link = links.find(secret, Link.Purpose.SIGN_IN)
+    # Link checkers ask with HEAD, and browsers prefetch what is being typed: neither may use the link up.
+    if request.method == "HEAD":
+        return HttpResponse(status=200 if link else 410)
+    if "prefetch" in request.headers.get("Sec-Purpose", ""):
+        return HttpResponse(status=403)
+    if link and links.spend(link):
+        auth.login(request, link.user)
+    return _onward(request) if request.user.is_authenticated else _link_gone(request)
+
+
+@never_cache
+def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
+    link = links.find(secret, Link.Purpose.INVITATION, Link.Purpose.RESET)
+    if link is None:
+        return _link_gone(request)
+    form = CredentialsForm(request.POST or None, link.user, proven=True)
+    if not form.is_valid():
+        context = {"form": form, "invited": link.purpose == Link.Purpose.INVITATION}
+        return render(request, "access/choose_password.html", context)
+    if not links.spend(link):
+        return _link_gone(request)
+    members.set_credentials(link.user, form.cleaned_data["email"], form.cleaned_data["password"])
+    auth.login(request, link.user)
+    messages.success(request, "Your password is set.")
+    return redirect("/")
+
+
+@never_cache
+def forgot_password(request: HttpRequest) -> HttpResponse:
+    # Without CIBOARD_URL the only address to put in the mail would be the one that the stranger sent.
+    if not settings.PUBLIC_URL or settings.EMAIL_FILE_PATH:
+        return render(request, "access/forgot_password.html")
+    form = EmailForm(request.POST or None)
+    if not form.is_valid():
+        return render(request, "access/forgot_password.html", {"form": form})
+    email = form.cleaned_data["email"]
+    try:
+        throttle.charge(request, "reset", email)
+    except throttle.Throttled as refusal:
+        form.add_error(None, str(refusal))
+        return render(request, "access/forgot_password.html", {"form": form}, status=429)
+    if user := User.objects.filter(email=email).first():
+        body = render_to_string("access/reset_mail.txt", {"url": links.issue(user, Link.Purpose.RESET, "")})
+        # Waiting for the mail server would tell the stranger which addresses are members.
+        threading.Thread(target=_send, args=[EmailMessage("Reset your ciboard password", body, to=[email])]).start()
+    messages.info(request, "If that address belongs to a member, a link is on its way.")
+    return redirect("sign-in")
+
+
+def _send(mail: EmailMessage) -> None:
+    try:
+        mail.send()
+    except OSError as error:
+        _log.error("Cannot send a password reset mail: %s. Check EMAIL_URL.", error)
+
+
+def _onward(request: HttpRequest) -> HttpResponse:
+    target = request.GET.get("next", "")
+    is_local = target.startswith("/") and target.isprintable() and url_has_allowed_host_and_scheme(target, None)
+    return redirect(target if is_local else "/")
+
+
+def _link_gone(request: HttpRequest) -> HttpResponse:
+    return render(request, "access/link_gone.html", status=410)

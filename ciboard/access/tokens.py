@@ -1,0 +1,60 @@
+"""Making, checking and revoking API tokens."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from ciboard.access.digests import digest
+from ciboard.access.models import ApiToken, User
+from ingest.models import Repository
+
+LONGEST_NAME = 100
+LONGEST_LIFE_DAYS = 3650
+
+
+def create_token(
+    name: str,
+    *,
+    owner: User | None = None,
+    repositories: Iterable[Repository] = (),
+    expires_at: datetime | None = None,
+    can_write: bool = False,
+) -> tuple[ApiToken, str]:
+    """The token and its secret, which is not stored. Raises ValueError with a message for the person who asked."""
+    chosen = list(repositories)
+    name = name.strip()
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise ValueError(f"Give the token a name of 1 to {LONGEST_NAME} printable characters.")
+    if can_write and chosen:
+        raise ValueError("A write token adds repositories, so it cannot be limited to some. Make two tokens.")
+    secret = f"cib_{secrets.token_hex(32)}"
+    with transaction.atomic():
+        token = ApiToken.objects.create(
+            name=name,
+            digest=digest(secret),
+            last_characters=secret[-4:],
+            owner=owner,
+            is_limited=bool(chosen),
+            has_write_scope=can_write,
+            expires_at=expires_at,
+        )
+        token.repositories.set(chosen)
+    return token, secret
+
+
+def authenticate(secret: str) -> ApiToken | None:
+    """The live token with this secret. Its use is noted once an hour at most, so that readers do not queue to write."""
+    token = ApiToken.objects.select_related("owner").filter(digest=digest(secret)).first()
+    if token is None or token.state != "active":
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > timedelta(hours=1):
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def revoke(token: ApiToken) -> None:
+    ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())

@@ -1,0 +1,105 @@
+"""The web server behind `serve` and `up`."""
+
+import errno
+import os
+import signal
+import socket
+import sys
+import threading
+from argparse import ArgumentParser
+from contextlib import suppress
+from ipaddress import ip_address
+
+import waitress
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.management import CommandError
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8000
+_LARGEST_BODY = 26 * 2**20  # GitHub sends webhooks of up to 25 MB.
+_URL_FILE = "last-url"
+
+
+class Server:
+    """Bound from the start, so that a taken port is reported before any other work begins."""
+
+    def __init__(self, listener: socket.socket, url: str) -> None:
+        self.url = url
+        self._waitress = waitress.create_server(
+            WSGIHandler(),
+            sockets=[listener],
+            ident="ciboard",
+            threads=24,
+            connection_limit=200,  # A browser keeps up to six open.
+            asyncore_use_poll=True,
+            max_request_body_size=_LARGEST_BODY,
+            clear_untrusted_proxy_headers=False,  # TrustedProxyMiddleware judges them.
+        )
+
+    def run(self) -> None:
+        """Serves until SIGTERM or Ctrl-C, then returns once the requests in hand are done (5 s at most)."""
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        try:
+            self._waitress.run()
+        finally:
+            self._waitress.close()
+
+
+def add_address_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default=DEFAULT_HOST, help="address to listen on; 0.0.0.0 for all (%(default)s)")
+    parser.add_argument("--port", default=DEFAULT_PORT, type=int, help="port; 0 picks a free one (%(default)s)")
+
+
+def listen(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> Server:
+    host = host.removeprefix("[").removesuffix("]")
+    listener = _bind(host, port)
+    bound, port = listener.getsockname()[:2]
+    address = ip_address(bound)
+    if address.is_unspecified:
+        host = DEFAULT_HOST if address.version == 4 else "::1"
+    name = f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name, *([] if address.is_loopback else _own_names())]
+    server = Server(listener, f"http://{name}:{port}")
+    # Only a convenience for `login-link`; a production machine may have no folder to write to.
+    with suppress(OSError):
+        (settings.HOME / _URL_FILE).write_text(server.url)
+    return server
+
+
+def last_url() -> str:
+    """Where the server last listened on this machine."""
+    try:
+        return (settings.HOME / _URL_FILE).read_text()
+    except OSError:
+        return f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise CommandError(f"--port must be from 0 to 65535, not {port}.")
+    try:
+        # IPv4 first, so that "localhost" is also reached as 127.0.0.1.
+        family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    except (OSError, ValueError):
+        raise CommandError(f"--host {host!r} is not an address or a known name. Try 127.0.0.1 or 0.0.0.0.") from None
+    try:
+        return socket.create_server(address, family=family, dualstack_ipv6=host == "::" and socket.has_dualstack_ipv6())
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            problem = f"Port {port} is in use. Stop what is using it, or choose another with --port."
+        elif error.errno == errno.EACCES:
+            problem = f"This user may not listen on port {port}. Choose one above 1023 with --port."
+        else:
+            cause = os.strerror(error.errno or 0)
+            problem = f"Cannot listen on {host}: {cause}. Give --host an address of this machine, or 0.0.0.0."
+        raise CommandError(problem) from None
+
+
+def _own_names() -> list[str]:
+    name = socket.gethostname()
+    short = name.partition(".")[0]
+    # These suffixes admit every IPv4 address, such as that of a container's host, and no domain: none ends in a
+    # number. So a stranger's site still cannot point a name of its own here.
+    return [name, short, f"{short}.local", socket.getfqdn(), *(f".{last}" for last in range(256))]
