@@ -16,7 +16,11 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _WINDOWS_CHARACTERS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 # Web pages and word processors put these where a space was typed.
 _ODD_SPACE = re.compile("[\u00a0\u2007\u202f]")
+# These lines come along when a file is copied from Markdown.
+_CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _INVISIBLE = re.compile("[\ufeff\u200b]")
+# In short runs, because composing takes quadratic time on a long pile of accents.
+_ACCENTED = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]{1,200}")
 
 
 class TextError(Exception):
@@ -35,14 +39,16 @@ def decode_text(content: bytes) -> str:
     text = text.rstrip("\x00\x1a")
     if "\x00" in text:
         raise TextError("holds binary data, not text; save it as plain UTF-8 text")
-    return tidy_text("\n".join(line.rstrip("\r").replace("\r", "\n") for line in text.split("\n")))
+    text = tidy_text("\n".join(line.rstrip("\r").replace("\r", "\n") for line in text.split("\n")))
+    return _CODE_FENCE.sub("", text)
 
 
 def tidy_text(text: str) -> str:
     """Spell text as `decode_text` does, so that a name from elsewhere compares equal to one in a file."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
+    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+    return _ACCENTED.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
 def _encoding(content: bytes) -> str:

@@ -84,7 +84,7 @@ def _rules(section: Section) -> Rules:
     runners = section.rules("runner", ("label", "group", "gpu", "model", "count", "hourly_price"))
     caches = section.rules("cache", ("name", *_CACHE_RESULTS, "workflow", "skipped_job"))
     return Rules(
-        stated_currency=section.text("currency"),
+        stated_currency=_currency(section),
         runners=tuple(map(_runner, runners)),
         ignored=tuple(map(_ignore, section.rules("ignore", ("workflow", "job")))),
         renames=tuple(map(_rename, section.rules("rename", ("workflow", "job", "to")))),
@@ -92,6 +92,13 @@ def _rules(section: Section) -> Rules:
         log_caches=tuple(_log_cache(rule) for rule in caches if "skipped_job" not in rule.values),
         failures=tuple(map(_failure, section.rules("failure", ("pattern", "class")))),
     )
+
+
+def _currency(section: Section) -> str | None:
+    code = section.text("currency")
+    if code is not None and not re.fullmatch("[A-Za-z]{3}", code):
+        raise section.mistake('currency must be a code of three letters, such as "EUR"', "currency")
+    return code and code.upper()
 
 
 def _runner(rule: Section) -> RunnerRule:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ingest.workflows.expressions import resolve
 from ingest.workflows.legs import Leg
 from ingest.workflows.steps import Step
 from ingest.workflows.values import as_mapping, display, truth
@@ -16,9 +15,11 @@ _DEVICE_OPTION = re.compile(
     r"|--device[= ]+[\"']?(?:/dev/(?:kfd|dri|dxg|nvidia|davinci|tenstorrent|accel|neuron)|(?:nvidia|amd)\.com/gpu)"
 )
 _CONTAINER_COMMAND = re.compile(
-    r"(?:\w+=[\"']?\$\()?(?:sudo |time |exec )*(?:docker|podman|nerdctl) (?:container )?(?:run|create)\b"
+    r"(?:cd \S++ && |\w++=[\"']?\$\(|\w++=\S*+ |sudo |time |exec |timeout \S++ )*+"
+    r"(?:docker|podman|nerdctl) (?:container )?(?:run|create)\b"
 )
 _DEVICE_TOOL = re.compile(r"(?:sudo )?(?:[\w/.-]*/)?((?:nvidia|rocm|amd|npu|hl|xpu|tt)-smi|rocminfo)(?:\.exe)?(?:\s|$)")
+_TOOL_NAME = re.compile("-smi|rocminfo")
 _REMOTE_COMMAND = re.compile(r"\b(modal (?:run|deploy)|sky (?:jobs )?(?:launch|exec)|srun|sbatch|dstack apply)\b")
 _BLOCK_START = re.compile(r"(?:^|; ?)(?:if|case|while|until)\b|\{$")
 _BLOCK_END = re.compile(r"(?:^|; ?)(?:fi|esac|done|\})(?:$|[ ;])")
@@ -29,7 +30,7 @@ _NO_DEVICES = ("", "void", "none")
 
 @dataclass(frozen=True)
 class Sign:
-    """`certain` signs fail the job on a runner without the device. `remote` ones start work on other machines."""
+    """`certain` signs ask for the device whenever the job runs. `remote` ones start work on other machines."""
 
     kind: Literal["certain", "conditional", "remote"]
     sentence: str
@@ -51,26 +52,32 @@ def _container_signs(leg: Leg) -> Iterator[Sign]:
         if option := _DEVICE_OPTION.search(display(settings.get("options"))):
             yield Sign("certain", f"{subject} starts with {option[0]}.", _requested_count(option))
         elif display(as_mapping(settings.get("env")).get("NVIDIA_VISIBLE_DEVICES")).lower() not in _NO_DEVICES:
-            # A runner without a GPU ignores the variable, so CPU legs often share it.
-            yield Sign("conditional", f"{subject} is passed NVIDIA_VISIBLE_DEVICES, which needs no GPU.")
+            yield Sign("certain", f"{subject} is passed NVIDIA_VISIBLE_DEVICES.")
 
 
 def _step_signs(step: Step) -> Iterator[Sign]:
-    if "run" not in step.body or (runs := step.runs) is False:
+    script = display(step.setting("run"))
+    if "docker-run" in step.action:
+        script = "docker run " + " ".join(display(as_mapping(step.setting("with")).get("options")).split())
+    if not any(pattern.search(script) for pattern in (_DEVICE_OPTION, _TOOL_NAME, _REMOTE_COMMAND)):
+        return
+    if (runs := step.runs) is False:
         return
     must_pass = bool(runs) and truth(step.setting("continue-on-error")) is False
-    for command, is_certain in _commands(display(resolve(step.body["run"], step.scope))):
+    for command, is_certain in _commands(script):
         if remote := _REMOTE_COMMAND.search(command):
             yield Sign("remote", f"A step starts work on other machines with {remote[1]}.")
             continue
-        option = _DEVICE_OPTION.search(command) if _CONTAINER_COMMAND.match(command) else None
-        tool = _DEVICE_TOOL.match(command)
-        if option or tool:
-            what = f"starts a container with {option[0]}" if option else f"runs {tool and tool[1]}"
-            if must_pass and is_certain:
-                yield Sign("certain", f"A step {what}.", _requested_count(option) if option else None)
-            else:
-                yield Sign("conditional", f"A step {what}, but only on a condition or with failure allowed.")
+        if _CONTAINER_COMMAND.match(command) and (option := _DEVICE_OPTION.search(command)):
+            deed, count = f"starts a container with {option[0]}", _requested_count(option)
+        elif tool := _DEVICE_TOOL.match(command):
+            deed, count = f"runs {tool[1]}", None
+        else:
+            continue
+        if must_pass and is_certain:
+            yield Sign("certain", f"A step {deed}.", count)
+        else:
+            yield Sign("conditional", f"A step {deed}, but only on a condition or with failure allowed.")
 
 
 def _commands(script: str) -> Iterator[tuple[str, bool]]:

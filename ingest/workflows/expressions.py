@@ -103,7 +103,7 @@ def _compare(kind: str, left: Value, right: Value) -> Value:
         return UNKNOWN
     if isinstance(left, str) and isinstance(right, str):
         return _ORDERINGS[kind](left.upper(), right.upper())
-    return _ORDERINGS[kind](to_number(left), to_number(right))
+    return (left is right and kind in ("<=", ">=")) or _ORDERINGS[kind](to_number(left), to_number(right))
 
 
 def _index(target: Value, key: Value) -> Value:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
+from ingest.workflows.document import DocumentError, load_document
 from ingest.workflows.values import (
     UNKNOWN,
     Partial,
@@ -36,7 +37,7 @@ def call(name: str, arguments: list[Value]) -> Value:
         case "join", [items]:
             return call(name, [items, ","])
         case "join", [list() as items, separator]:
-            return joined(items, separator)
+            return joined(items, "," if isinstance(separator, list | dict) else separator)
         case "join", [item, _]:
             return "" if isinstance(item, dict) else to_text(item)
         case "fromjson", [text]:
@@ -94,10 +95,21 @@ def _from_json(text: str | Unknown) -> Value:
     if isinstance(text, Unknown):
         return UNKNOWN
     try:
-        value: Value = json.loads(text, parse_int=float)
+        value = _read_json(text.strip())
         _plain(value, 0)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, DocumentError):
         return UNKNOWN
+    return value
+
+
+def _read_json(text: str) -> Value:
+    try:
+        value: Value = json.loads(text, parse_int=float)
+    except ValueError:
+        # GitHub allows bare keys, single quotes and trailing commas. So does YAML, given a space after each colon.
+        if not text.startswith(("{", "[")) or re.search(r"[{,]\s*+\w++:\S", text):
+            raise
+        return load_document(text)
     return value
 
 

@@ -26,6 +26,7 @@ from ingest.workflows.workflow import Job, Workflow
 Name = tuple[str, ...]
 """The known pieces of a name, with anything between them. One piece is the whole name."""
 
+_COST_OF_A_LEG = 20
 _SPACES = re.compile(r"\s+")
 _ASKS_FOR_MATRIX = re.compile(r"\b(?:matrix|strategy)\s*[.\[)]", re.I)
 
@@ -65,7 +66,7 @@ def legs_of(workflow: Workflow, job: Job, scope: Scope, allowance: Allowance) ->
     if matrix is None:
         plain = {**scope, "matrix": None}
         return [Leg(workflow, job, plain, _names(job, plain, []))]
-    combinations = expand(matrix, allowance)
+    combinations = expand(matrix, allowance, _COST_OF_A_LEG + len(display(job.body.get("name"))) // 10)
     legs = []
     for combination in combinations or []:
         own = {**scope, "matrix": combination.values}

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from ingest.workflows.values import UNKNOWN, Unknown, Value, all_true, as_list, equal, member
 
+# Before exclusions. GitHub runs at most 256 of them.
+_MOST_COMBINATIONS = 4096
+
 
 @dataclass
 class Combination:
@@ -16,9 +19,9 @@ class Combination:
 
 @dataclass
 class Allowance:
-    """Work left to spend on expanding matrices, so that no file can stall a sync."""
+    """Work left to spend on one workflow and those that it calls, so that no file can stall a sync."""
 
-    left: int = 200_000
+    left: int = 400_000
 
     def spend(self, amount: int) -> bool:
         if amount > self.left:
@@ -27,11 +30,7 @@ class Allowance:
         return True
 
 
-# Naming a combination costs about as much as comparing it with this many entries.
-_COST_OF_NAMING = 10
-
-
-def expand(matrix: Value, allowance: Allowance) -> list[Combination] | None:
+def expand(matrix: Value, allowance: Allowance, cost_of_each: int) -> list[Combination] | None:
     """The combinations of a matrix whose expressions were evaluated; None if only the run knew them."""
     if not isinstance(matrix, dict):
         return None
@@ -42,7 +41,8 @@ def expand(matrix: Value, allowance: Allowance) -> list[Combination] | None:
     excludes = [entry for entry in as_list(matrix.get("exclude")) if isinstance(entry, dict) and entry]
     axes = {key: _axis(key, values, includes) for key, values in matrix.items() if key not in ("include", "exclude")}
     size = math.prod(map(len, axes.values())) if axes else 0
-    if not allowance.spend(size * (_COST_OF_NAMING + len(includes) + len(excludes)) + len(includes) * _COST_OF_NAMING):
+    work = (size + len(includes)) * (cost_of_each + len(axes)) + size * (len(includes) + len(excludes))
+    if size > _MOST_COMBINATIONS or not allowance.spend(work):
         return None
     products = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()) if axes)
     combinations = [

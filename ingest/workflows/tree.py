@@ -13,7 +13,6 @@ from ingest.workflows.spec import JobSpec, spec_of
 from ingest.workflows.workflow import Job, Workflow
 
 _DEEPEST_CALL = 10  # GitHub's limit.
-_COST_OF_A_JOB = 5
 _CUT_MARK = "..."
 
 
@@ -81,6 +80,8 @@ class Level:
 
     def spec(self, leg: Leg) -> JobSpec:
         if leg not in self._specs:
+            if not self._tree.allowance.spend(leg.job.weight):
+                return JobSpec(leg.job.key, self.workflow.path, leg.job.line)
             self._specs[leg] = spec_of(leg, self.callers)
         return self._specs[leg]
 
@@ -93,7 +94,7 @@ class Level:
             repository = "/".join(self._origin.split("/")[:2])
             uses = f"{repository}/{uses[2:]}@{self._origin.partition('@')[2]}"
         workflow = self._tree.load(uses)
-        if workflow is None or not self._tree.allowance.spend(len(workflow.jobs) * _COST_OF_A_JOB):
+        if workflow is None or not self._tree.allowance.spend(sum(job.weight for job in workflow.jobs)):
             return None
         scope = called_scope(leg.job, leg.scope, workflow)
         return Level(self._tree, workflow, scope, (*self.callers, leg.job), "" if uses.startswith("./") else uses)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ingest.text import TextError, decode_text
@@ -11,7 +12,6 @@ from ingest.workflows.values import Value, as_list, as_mapping
 _LARGEST_FILE = 1024 * 1024
 
 _FIRST_KEY = re.compile(r"""^["']?(?:name|run-name|on|env|permissions|concurrency|defaults|jobs)["']? *:""", re.M)
-_CODE_FENCE = re.compile(r"^```.*", re.M)
 # Keys that are always indented, at the start of a line or of a table cell.
 _FLATTENED = re.compile(r"^(?:\| ?|[0-9]+[\t ])?(?:runs-on|steps|uses):", re.M)
 _NESTED = re.compile(r"^[ \t]++(?:runs-on|steps|uses):", re.M)
@@ -28,6 +28,12 @@ class Job:
     key: str
     line: int
     body: Table = field(repr=False)
+
+    @cached_property
+    def weight(self) -> int:
+        """Roughly how much work it is to evaluate the job once."""
+        text = repr(self.body)
+        return 5 + len(text) // 500 + text.count("${{") + 2 * len(as_list(self.body.get("steps")))
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -95,10 +101,10 @@ def _load_below_title(text: str) -> Value:
         raise
     except DocumentError:
         first = _FIRST_KEY.search(text)
-        if first is None:
+        if first is None or first.start() == 0:
             raise
     # Blank lines take the title's place, so that line numbers stay those of the user's file.
-    return load_document("\n" * text.count("\n", 0, first.start()) + _CODE_FENCE.sub("", text[first.start() :]))
+    return load_document("\n" * text.count("\n", 0, first.start()) + text[first.start() :])
 
 
 def _workflow(body: Value, path: str) -> Workflow:

@@ -1,6 +1,8 @@
 """`ciboard inspect`: what ciboard reads in workflow files, with advice. Needs no database and no network."""
 
 import json
+import re
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
@@ -22,6 +24,8 @@ from ingest.workflows import (
 )
 
 _MOST_NAMES_SHOWN = 3
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_PLAIN = str.maketrans({"×": "x", "…": "..."})
 
 
 class Command(BaseCommand):
@@ -73,7 +77,8 @@ def _sibling(caller: Path, uses: str) -> Workflow | None:
 
 
 def _lines(path: Path, found: Inspection) -> Iterator[str]:
-    total, on_gpus = (sum(len(job.names) for job in found.jobs if job.gpu or every) for every in (True, False))
+    total = sum(len(job.names) for job in found.jobs)
+    on_gpus = sum(len(job.names) for job in found.jobs if job.gpu)
     yield f"{path}: {total} job{'s' * (total != 1)}, {on_gpus} with a GPU"
     for job in found.jobs:
         yield ""
@@ -94,7 +99,8 @@ def _facts(job: JobSummary) -> Iterator[tuple[str, str]]:
         others = len(job.names) - _MOST_NAMES_SHOWN
         yield "Names", "; ".join(job.names[:_MOST_NAMES_SHOWN]) + (f"; and {others} more" if others > 0 else "")
     yield "Runner", job.runner
-    yield "GPU", {True: describe_devices(job.gpu_model, job.gpu_count), False: "none", None: "unknown"}[job.gpu]
+    devices = describe_devices(job.gpu_model, job.gpu_count) if job.gpu_model or job.gpu_count else "yes"
+    yield "GPU", {True: devices, False: "no", None: "unknown"}[job.gpu]
     yield from (("", sentence) for sentence in job.gpu_evidence)
     limit = "unknown" if job.limit_minutes is None else f"{job.limit_minutes:g} min"
     yield "Limit", limit + " (none is set)" * job.limit_is_default
@@ -104,5 +110,8 @@ def _facts(job: JobSummary) -> Iterator[tuple[str, str]]:
 
 
 def _printable(text: str) -> str:
-    """A workflow file must not be able to send escape codes to the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    """Text that sends the terminal no escape codes, and nothing that its encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    if encoding.lower() != "utf-8":
+        text = text.translate(_PLAIN)
+    return _CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding)
