@@ -1,0 +1,70 @@
+"""Who is asking, and whether they may see the repository in the address."""
+
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+
+from ciboard.access import tokens
+from ciboard.access.models import ApiToken, User
+from ciboard.access.visibility import visible_repository
+from ciboard.api import rate_limit
+from ciboard.api.problems import Refusal
+from ingest.models import Repository
+
+Caller = ApiToken | User | None
+
+
+def unauthorized(detail: str) -> Refusal:
+    remedy = "Send `Authorization: Bearer TOKEN`; `ciboard token create NAME` makes a token."
+    return Refusal(401, f"{detail} {remedy}", headers={"WWW-Authenticate": "Bearer"})
+
+
+def identify(request: HttpRequest) -> Caller:
+    """Also counts the request. A wrong token is refused even where none is needed, so that its owner finds out."""
+    header = request.headers.get("Authorization")
+    caller: Caller = None
+    if header is None:
+        caller = request.user if isinstance(request.user, User) else None
+    elif header.lower().startswith("bearer "):
+        caller = tokens.authenticate(header.partition(" ")[2].strip())
+    rate_limit.charge(f"{type(caller).__name__} {caller.pk}" if caller else request.META.get("REMOTE_ADDR", ""))
+    if header is not None and caller is None:
+        raise unauthorized("The token is wrong, expired or revoked.")
+    return caller
+
+
+@dataclass(frozen=True)
+class Access:
+    caller: Caller
+    repository: Repository | None
+
+
+class Token(HttpBearer):
+    """Runs before the parameters are read, so that a stranger learns nothing from how they are judged."""
+
+    def __call__(self, request: HttpRequest) -> Access:
+        return self.authenticate(request, "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> Access:
+        caller = identify(request)
+        path = request.resolver_match.kwargs if request.resolver_match else {}
+        if "owner" not in path:
+            return Access(caller, None)
+        if repository := visible_repository(caller, f"{path['owner']}/{path['repo']}"):
+            return Access(caller, repository)
+        if caller is None:
+            raise unauthorized("This needs a token.")
+        raise Refusal(404, "There is no such repository among those that you may see. /api/v1/repos lists them.")
+
+
+def access_of(request: HttpRequest) -> Access:
+    access: Access = request.auth  # type: ignore[attr-defined]
+    return access
+
+
+def repository_of(request: HttpRequest) -> Repository:
+    """For a route under /repos/{owner}/{repo}/."""
+    repository = access_of(request).repository
+    assert repository is not None
+    return repository

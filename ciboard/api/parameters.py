@@ -1,0 +1,104 @@
+"""The parameters that routes take, and the refusal of any other."""
+
+import re
+from datetime import date
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from django.http import HttpRequest
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from ciboard.api.problems import bad_parameters
+from ciboard.metrics.codes import OutcomeName
+from ciboard.metrics.window import DEFAULT_DAYS, Filters
+from ingest.logs import FAILURE_CLASSES
+
+DEFAULT_LIMIT = 100
+LARGEST_LIMIT = 1000
+
+
+def _written_as_day(value: object) -> object:
+    # Pydantic alone would read a number as seconds since 1970.
+    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", str(value)):
+        raise ValueError("Give a day as YYYY-MM-DD")
+    return value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("Remove the NUL character")
+    return text
+
+
+Day = Annotated[date, BeforeValidator(_written_as_day)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
+GitHubId = Annotated[int, Field(ge=1, lt=2**63)]
+Sha = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
+
+# What each placeholder in a route's path stands for.
+PLACEHOLDERS: dict[str, Any] = {
+    "owner": Annotated[str, Field(description="The repository's owner on GitHub.")],
+    "repo": Annotated[str, Field(description="The repository's name.")],
+    "id": Annotated[GitHubId, Field(description="GitHub's id of the run or job.")],
+    "sha": Annotated[Sha, Field(description="The commit's full hash.")],
+}
+
+
+def optional(description: str) -> Any:
+    """A parameter that may be left out. Its type is written without None, as an address cannot spell a null."""
+    return Field(default_factory=lambda: None, description=description)
+
+
+class WindowParameters(BaseModel):
+    since: Day = optional(f"The first day, in UTC. By default the window has {DEFAULT_DAYS} days.")
+    until: Day = optional("The last day, included. Today by default.")
+    gpu: bool = optional("Only GPU jobs, or only the others.")
+    event: Text = optional("What started the run, such as `push`.")
+    workflow: Text = optional("The workflow's path, such as `.github/workflows/ci.yml`.")
+    job: Text = optional("The job's name, as GitHub shows it.")
+    pool: Text = optional("A pool, as `pools` names it.")
+    branch: Text = optional("One of the repository's own branches, never a fork's.")
+
+    def filters(self) -> Filters:
+        given = {name: getattr(self, name) for name in WindowParameters.model_fields}
+        default = Filters.last(until=self.until)
+        filters = Filters(**given | {"since": self.since or default.since, "until": default.until})
+        if filters.since > filters.until:
+            raise bad_parameters({"since": f"{filters.since} is after `until`, which is {filters.until}."})
+        return filters
+
+
+class LimitParameter(BaseModel):
+    limit: int = Field(DEFAULT_LIMIT, ge=1, le=LARGEST_LIMIT, description="The most items on a page of a list.")
+
+
+class PageParameters(LimitParameter):
+    cursor: Text = optional("Where the page begins. Follow `next` rather than setting this.")
+
+
+class SelectionParameters(BaseModel):
+    outcome: OutcomeName = optional("How the execution ended.")
+    step: Text = optional("Only those in which this step failed.")
+    flake: bool = optional("Only flakes, or only the others.")
+    near_miss: bool = optional("Only successes that took 90% of their limit or more, or only the others.")
+    cache_missed: bool = optional("Only those that missed a cache, or only the others.")
+    failure_class: Literal[*FAILURE_CLASSES] = optional("The root cause.")  # type: ignore[valid-type]
+    signature: Text = optional("A failure's signature, as `causes` gives it.")
+    runner: Text = optional("The runner's name.")
+    commit: Sha = optional("The commit's full hash.")
+    run_id: GitHubId = optional("GitHub's id of the run.")
+
+
+def refuse_strays(request: HttpRequest, parameters: type[BaseModel] | None) -> None:
+    """A misspelt or repeated filter would otherwise give the figures for another question than was asked."""
+    known = list(parameters.model_fields) if parameters else []
+    faults = {}
+    for name, values in request.GET.lists():
+        if name not in known:
+            close = get_close_matches(name[:100], known, n=1)
+            hint = f"Did you mean `{close[0]}`?" if close else f"This route takes {', '.join(known) or 'none'}."
+            faults[name] = f"Unknown parameter. {hint}"
+        elif len(values) > 1:
+            faults[name] = "Give it only once."
+    if faults:
+        raise bad_parameters(faults)

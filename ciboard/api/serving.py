@@ -1,0 +1,100 @@
+"""Serving a metric as a route. Its signature decides the parameters and the schema."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Path, Query, Router
+from pydantic import BaseModel, create_model
+
+from ciboard.api import replies
+from ciboard.api.callers import repository_of
+from ciboard.api.paging import Pager
+from ciboard.api.parameters import PLACEHOLDERS, LimitParameter, PageParameters, WindowParameters, refuse_strays
+from ciboard.api.problems import Refusal
+from ciboard.metrics.window import Window
+
+PREFIX = "/repos/{owner}/{repo}/"
+
+
+@dataclass(frozen=True)
+class Route:
+    """`metric` takes a `Window` or a `Repository`, then the path's placeholders, then `options` by name.
+
+    It returns a dataclass, None for "not found", or a list of dataclasses, each identified by the fields in `key`.
+    """
+
+    path: str
+    metric: Callable[..., Any]
+    description: str
+    key: str = ""
+    options: type[BaseModel] | None = None
+
+    @property
+    def takes_window(self) -> bool:
+        return get_type_hints(self.metric)[next(iter(inspect.signature(self.metric).parameters))] is Window
+
+    @property
+    def result(self) -> Any:
+        returned = get_type_hints(self.metric)["return"]
+        if bool(self.key) != (get_origin(returned) is list):
+            raise TypeError(f"The route {self.path} needs a key if, and only if, it is a list.")
+        return get_args(returned)[0] if get_origin(returned) in (list, UnionType) else returned
+
+
+def add_metric(router: Router, route: Route, tag: str) -> None:
+    takes_window, result, key = route.takes_window, route.result, route.key.split()
+    option_names = list(route.options.model_fields) if route.options else []
+
+    def answer(request: HttpRequest, placeholders: list[Any], query: Any) -> HttpResponse:
+        repository = repository_of(request)
+        filters = query.filters() if takes_window else None
+        pager = Pager(request, query.limit, filters) if key else None
+        options = {name: value for name in option_names if (value := getattr(query, name)) is not None}
+        found = route.metric(Window(repository, filters) if filters else repository, *placeholders, **options)
+        if found is None:
+            raise Refusal(404, "ciboard has no record of this. It may be unfinished, or not synced yet.")
+        figures = replies.page_json(result, *pager.ranked(found, key)) if pager else replies.object_json(found)
+        return replies.figures_reply(request, figures, repository, filters)
+
+    groups = [WindowParameters if takes_window else None, route.options, PageParameters if key else LimitParameter]
+    context = replies.WindowContext if takes_window else replies.Context
+    schema = (replies.page_schema if key else replies.object_schema)(result, context)
+    add_view(router, route.path, answer, [group for group in groups if group], schema, route.description, tag)
+
+
+def add_view(
+    router: Router,
+    path: str,
+    answer: Callable[[HttpRequest, list[Any], Any], HttpResponse],
+    parameters: list[type[BaseModel]],
+    schema: Any,
+    description: str,
+    tag: str,
+) -> None:
+    """A GET under a repository. `answer` gets the path's own placeholders and the query, both checked."""
+    names = re.findall(r"{(\w+)}", path)
+    query_model = _combined(*parameters)
+
+    def view(request: HttpRequest, place: Any, query: Any) -> HttpResponse:
+        refuse_strays(request, query_model)
+        return answer(request, [getattr(place, name) for name in names], query)
+
+    view.__annotations__ |= {"place": Path[_place(*names)], "query": Query[query_model]}  # type: ignore[misc]
+    name = re.sub(r"\W+", "_", path).strip("_")
+    router.get(PREFIX + path, response=schema, operation_id=name, url_name=name, summary=description, tags=[tag])(view)
+
+
+@cache
+def _combined(*groups: type[BaseModel]) -> type[BaseModel]:
+    return create_model("Parameters", __base__=groups[::-1])
+
+
+@cache
+def _place(*names: str) -> type[BaseModel]:
+    return create_model("Place", **{name: PLACEHOLDERS[name] for name in ("owner", "repo", *names)})

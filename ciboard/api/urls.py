@@ -1,0 +1,7 @@
+"""The API's addresses."""
+
+from django.urls import path
+
+from ciboard.api.app import api
+
+urlpatterns = [path("api/v1/", api.urls)]
