@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Raise this when a column or its meaning changes: every stored block is then rebuilt.
-LAYOUT = 1
+LAYOUT = 2
 
 Column = NDArray[Any]
 Columns = Mapping[str, Column]
@@ -46,6 +46,7 @@ TABLES: dict[str, dict[str, str]] = {
         "outcome": CODE,  # an Outcome
         "labels": NAME,  # the pool less its group, which is all that a job has while it waits
         "runner": NAME,
+        "definition": NAME,  # its file and key, which matrix legs share; 0 where unknown
         "gpu_model": NAME,
         "gpus_assumed": FLAG,
         "price": "<f4",  # per hour of the runner

@@ -91,6 +91,7 @@ class _Writer:
                 "outcome": int(judged.outcome),
                 "labels": self._ids[setting.labels],
                 "runner": job.runner_id,
+                "definition": self._ids[_definition(setting)],
                 "gpu_model": self._ids[setting.gpu.model or ""],
                 "gpus_assumed": setting.gpu.present and setting.gpu.count is None,
                 "price": _or_nan(setting.hourly_price),
@@ -160,6 +161,7 @@ class _Writer:
             yield from (run.event, run.commit, "" if run.fork else run.branch)
         for setting in settings:
             yield from (setting.pool, setting.labels, setting.gpu.model or "", setting.skip_cache or "")
+            yield _definition(setting)
         for judged, _ in self._day.executions:
             if judged.failure:
                 yield from (judged.failure.signature, *judged.failure.tests)
@@ -188,6 +190,10 @@ class _Writer:
             "pool": self._ids[setting.pool],
             "gpus": min(setting.gpu.count or 1, 0xFFFF) if setting.gpu.present else 0,
         }
+
+
+def _definition(setting: Setting) -> str:
+    return f"{setting.spec.file}#{setting.spec.key}" if setting.spec and setting.spec.key else ""
 
 
 def _known(seconds: int | None) -> int:
