@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from ingest.models import Repository
 
+pytest_plugins = ["tests.support.browser", "tests.support.demo"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -9,14 +9,14 @@ from ciboard.demo.history import History, generate
 from ciboard.metrics.rollups import refresh
 from ingest import bulk
 from ingest.logs import read_log
-from ingest.models import Job, LogState, Repository
+from ingest.models import Job, LogState, Name, Repository
 from ingest.store import (
     log_steps,
     store,
     store_annotations,
     store_listing,
-    store_log,
     store_log_absence,
+    store_logs,
     store_workflow_file,
 )
 
@@ -37,9 +37,7 @@ def load_demo(history: History | None = None) -> Repository:
         store(repository, runs=history.runs)
         for page in bulk.batches(history.jobs):
             store(repository, jobs=page)
-        for job in Job.objects.filter(repository=repository):
-            if job.is_execution:
-                _store_evidence(repository, job, history)
+        _store_evidence(repository, history)
     refresh(repository)
     return repository
 
@@ -53,11 +51,17 @@ def _store_workflows(repository: Repository, commits: dict[str, dict[str, bytes]
         store_listing(repository, "", commit, {path: hashes[content] for path, content in listing.items()})
 
 
-def _store_evidence(repository: Repository, job: Job, history: History) -> None:
-    failed = job.conclusion != "success"
-    if failed:
-        store_annotations(repository, job, history.annotations.get(job.github_id, []))
-    if (log := history.logs.get(job.github_id)) is None:
-        store_log_absence(repository, job, LogState.MISSING)
-    else:
-        store_log(repository, job, read_log([log], log_steps(job), failed=failed))
+def _store_evidence(repository: Repository, history: History) -> None:
+    names = dict(Name.objects.filter(repository=repository).values_list("id", "text"))
+    logs = []
+    for job in Job.objects.filter(repository=repository):
+        if not job.is_execution:
+            continue
+        failed = job.conclusion != "success"
+        if failed:
+            store_annotations(repository, job, history.annotations.get(job.github_id, []))
+        if (log := history.logs.get(job.github_id)) is None:
+            store_log_absence(repository, job, LogState.MISSING)
+        else:
+            logs.append((job, read_log([log], log_steps(job, names), failed=failed)))
+    store_logs(repository, logs)

@@ -1,6 +1,6 @@
 """The only writer of facts. Storing the same thing twice, or in another order, ends in the same state."""
 
-from ingest.store.evidence import log_steps, store_annotations, store_log, store_log_absence
+from ingest.store.evidence import log_steps, store_annotations, store_log, store_log_absence, store_logs
 from ingest.store.files import store_listing, store_workflow_file, store_workflow_ref
 from ingest.store.marks import touch_all
 from ingest.store.payloads import PayloadError
@@ -15,6 +15,7 @@ __all__ = [
     "store_listing",
     "store_log",
     "store_log_absence",
+    "store_logs",
     "store_workflow_file",
     "store_workflow_ref",
     "touch_all",

@@ -1,7 +1,7 @@
 """Storing what a job's annotations and log said."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
@@ -35,10 +35,10 @@ def store_annotations(repository: Repository, job: Job, annotations: Sequence[Pa
     _update(repository, job, annotations=kept)
 
 
-def log_steps(job: Job) -> list[LogStep]:
-    """The job's steps as the log reader takes them."""
+def log_steps(job: Job, names: Mapping[int, str] | None = None) -> list[LogStep]:
+    """The job's steps as the log reader takes them. A caller with many jobs can bring the texts of their names."""
     steps = unpack_steps(job.steps).tolist()
-    names = texts_of(step[0] for step in steps)
+    names = names or texts_of(step[0] for step in steps)
     return [
         LogStep(
             names[name], None if state in _UNFINISHED else StepState(state).name.lower(), start or None, end or None
@@ -49,9 +49,19 @@ def log_steps(job: Job) -> list[LogStep]:
 
 def store_log(repository: Repository, job: Job, findings: LogFindings, log_rules: str = "") -> bool:
     """Returns whether this is the first log to show a cache in that job on that pool."""
+    return bool(store_logs(repository, [(job, findings)], log_rules))
+
+
+def store_logs(repository: Repository, logs: Sequence[tuple[Job, LogFindings]], log_rules: str = "") -> list[Job]:
+    """Returns the jobs whose log is the first to show a cache in that job on that pool."""
+    for job, findings in logs:
+        job.log_state, job.log, job.log_rules = LogState.READ, findings.to_json(), log_rules
     with transaction.atomic():
-        _update(repository, job, log_state=LogState.READ, log=findings.to_json(), log_rules=log_rules)
-        return bool(findings.restores or findings.counters or findings.gpu) and _learn(repository, job, findings)
+        bulk.lock(repository)
+        bulk.upsert([job for job, _ in logs], ["repository_id", "github_id"], ["log_state", "log", "log_rules"])
+        marks.touch(repository, (job.day for job, _ in logs))
+        telling = [(job, findings) for job, findings in logs if findings.restores or findings.counters or findings.gpu]
+        return _learn(repository, telling) if telling else []
 
 
 def store_log_absence(repository: Repository, job: Job, state: LogState) -> None:
@@ -71,21 +81,29 @@ def _update(repository: Repository, job: Job, **values: object) -> None:
         setattr(job, name, value)
 
 
-def _learn(repository: Repository, job: Job, findings: LogFindings) -> bool:
-    workflow_id = Run.objects.values_list("workflow_id", flat=True).get(repository=repository, github_id=job.run_id)
-    texts = texts_of([job.labels_id, job.group_id])
-    pool = pool_name(json.loads(texts[job.labels_id]), texts[job.group_id] or None, job.run_id)
-    hints, _ = JobHints.objects.get_or_create(
-        repository=repository, workflow_id=workflow_id, name_id=job.name_id, pool_id=intern(repository, [pool])[pool]
-    )
-    first_cache = bool(findings.restores or findings.counters) and not hints.has_cache
-    # The largest sighting wins: a sick machine shows fewer devices, and the order of logs must not matter.
-    name, count = findings.gpu or ("", 0)
-    more_gpus = (count, name) > (hints.gpu_count, hints.gpu_name)
-    if more_gpus:
-        hints.gpu_name, hints.gpu_count = name, count
-    if first_cache or more_gpus:
-        hints.has_cache |= first_cache
+def _learn(repository: Repository, logs: list[tuple[Job, LogFindings]]) -> list[Job]:
+    runs = Run.objects.filter(repository=repository, github_id__in=bulk.among(job.run_id for job, _ in logs))
+    workflows = dict(runs.values_list("github_id", "workflow_id"))
+    texts = texts_of(id_ for job, _ in logs for id_ in (job.labels_id, job.group_id))
+    pools = [pool_name(json.loads(texts[job.labels_id]), texts[job.group_id] or None, job.run_id) for job, _ in logs]
+    pool_ids = intern(repository, pools)
+    stored = JobHints.objects.filter(repository=repository, name_id__in=bulk.among(job.name_id for job, _ in logs))
+    known = {(hints.workflow_id, hints.name_id, hints.pool_id): hints for hints in stored}
+
+    first_caches, changed = [], {}
+    for (job, findings), pool in zip(logs, pools, strict=True):
+        key = workflows[job.run_id], job.name_id, pool_ids[pool]
+        if key not in known:
+            known[key] = JobHints(repository=repository, workflow_id=key[0], name_id=key[1], pool_id=key[2])
+        hints = known[key]
+        if (findings.restores or findings.counters) and not hints.has_cache:
+            hints.has_cache, changed[key] = True, hints
+            first_caches.append(job)
+        # The largest sighting wins: a sick machine shows fewer devices, and the order of logs must not matter.
+        if findings.gpu and findings.gpu[::-1] > (hints.gpu_count, hints.gpu_name):
+            (hints.gpu_name, hints.gpu_count), changed[key] = findings.gpu, hints
+    for hints in changed.values():
         hints.save()
-        marks.touch_jobs(repository, Job.objects.filter(repository=repository, name_id=job.name_id))
-    return first_cache
+        if hints.gpu_count:
+            marks.touch_jobs(repository, Job.objects.filter(repository=repository, name_id=hints.name_id))
+    return first_caches
