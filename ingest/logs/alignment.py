@@ -54,6 +54,14 @@ def assign_steps(sections: Sequence[Section], steps: Sequence[LogStep]) -> None:
         position = origin[position]
 
 
+def step_at(time: int | None, section: Section, steps: Sequence[LogStep]) -> int | None:
+    """The step of one line: its section's, unless the log lacks a header and the section ran on into a later step."""
+    if time is None or section.step is None or time <= (steps[section.step].completed_at or time) + 1:
+        return section.step
+    later = [step for step in _steps_that_ran(steps) if step.index > section.step and _distance(time, step) == 0]
+    return max(later, key=lambda step: step.failed).index if later else section.step
+
+
 def _steps_that_ran(steps: Sequence[LogStep]) -> list[_Step]:
     names = {step.name for step in steps}
     return [

@@ -42,13 +42,14 @@ class Clue:
     text: bytes
     before: bytes
     after: bytes
+    time: int | None
     last_offset: int
     count: int = 1
     in_test_report: bool = False
 
     @classmethod
     def at(cls, line: Line, rule: Rule) -> "Clue":
-        return cls(rule, line.text, line.before(2048), line.after(2048), line.offset)
+        return cls(rule, line.text, line.before(2048), line.after(2048), line.time(), line.offset)
 
     def line(self) -> str:
         return _kept(self.text)
@@ -63,6 +64,7 @@ class Verdict:
     """What a section shows, if it turns out to be the one that failed the job."""
 
     section: Section
+    step: int | None = None
     clue: Clue | None = None
     by_user: bool = False
     error: Clue | None = None  # the line by which the runner failed the step
@@ -166,7 +168,9 @@ class Evidence:
             near = (clue for clue in causes if endings[0].last_offset - clue.last_offset < _NEAR)
             return next((clue for clue in near if clue.rule.failure_class in _OUTLAST_AN_ENDING), endings[0])
         hints = [clue for clue in hints if end - clue.last_offset < _FAR]
-        results = [clue for clue in results if clue.rule.failure_class == "test" or end - clue.last_offset < _FAR]
+        # Harnesses go on long after a failed test; a compiler or a linter that far back did not end the step.
+        current = {"test", *(clue.rule.failure_class for clue in results if end - clue.last_offset < _FAR)}
+        results = [clue for clue in results if clue.rule.failure_class in current]
         for cause in causes:
             if self._explains(cause, results, end):
                 return cause

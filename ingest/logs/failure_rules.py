@@ -129,12 +129,6 @@ _CAUSES = [
         r"^##\[error\].*(?:Request timeout|socket hang up|Failed to resolve action download info)",
         r"Failed to download distribution due to network timeout|Could not transfer artifact .*(?:reset|timed out)",
     ),
-    *_rules(
-        Role.CAUSE,
-        "docker",  # after network, which is often why
-        r"Error response from daemon: |OCI runtime \w+ failed|failed to resolve source metadata for ",
-        r"^##\[error\](?:Docker (?:pull|login|start|create).* fail|Failed to initialize(?:,| container))",
-    ),
 ]
 
 _RESULTS = [
@@ -196,6 +190,12 @@ _RESULTS = [
 
 _HINTS = [
     *_rules(Role.HINT, "host_oom", _EXIT + r"137\.|exit code: 137"),
+    *_rules(
+        Role.HINT,
+        "docker",  # clean-up scripts print these too
+        r"Error response from daemon: |OCI runtime \w+ failed|failed to resolve source metadata for ",
+        r"^##\[error\](?:Docker (?:pull|login|start|create).* fail|Failed to initialize(?:,| container))",
+    ),
     *_rules(Role.HINT, "timeout", _EXIT + r"124\.", r"^##\[error\].*Timeout of \d+ms hit"),
     *_rules(
         Role.HINT,
@@ -214,8 +214,9 @@ _HINTS = [
     *_rules(
         Role.HINT,
         "other",
+        START + _MAVEN_GOAL,
         START + r"(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception): +\S",
-        _MAVEN_GOAL + r"|panicked at |: command not found|" + START + r"panic: ",
+        r"panicked at |: command not found|" + START + r"panic: ",
     ),
     *_rules(Role.HINT, "docker", r"ERROR: failed to (?:build: failed to )?solve"),
     *_rules(
@@ -260,6 +261,8 @@ PYTEST_ID = (
     r"|\[gw\d+\] .*FAILED (\S+::[^ \[]+(?:\[.*\])?)"
 )
 
+# These speak as compilers do.
+COMPILING_LINTERS = r"(?i)\b(?:clippy|clang-tidy|go vet|golangci|type-?check)"
 _LINTERS = (
     r"[a-z]*lint(?:er|ers|ing|runner)?|ruff|flake8|mypy|pyright|black|isort|yapf|pre-commit|prek|prettier|clippy"
     r"|(?:rust|go)?fmt|clang-(?:format|tidy)|rubocop|shellcheck|codespell|typos|spotless\w*|type-?check|go vet"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ingest.logs.evidence import Verdict, is_failure_of_action
-from ingest.logs.failure_rules import PURPOSES, Role
+from ingest.logs.failure_rules import COMPILING_LINTERS, PURPOSES, Role
 from ingest.logs.findings import Failure, HiddenFailure, LogFindings
 from ingest.logs.inputs import LogRules, LogStep
 from ingest.logs.patterns import search
@@ -18,11 +18,11 @@ _CLEAN_UP_SECONDS = 60
 def culprit(verdicts: Sequence[Verdict], steps: Sequence[LogStep]) -> Verdict | None:
     """The section that failed the job: in the step that the API blames, or else by the log's own markers."""
     blamed = _blamed_step(steps)
-    suspects = [verdict for verdict in verdicts if blamed is not None and verdict.section.step == blamed]
+    suspects = [verdict for verdict in verdicts if blamed is not None and verdict.step == blamed]
     if not any(verdict.error or verdict.clue for verdict in suspects):
         suspects = [verdict for verdict in verdicts if not _passed(verdict, steps)]
-        if blamed is not None and any(verdict.section.step is not None for verdict in verdicts):
-            suspects = [verdict for verdict in suspects if verdict.section.step in (None, blamed)]
+        if blamed is not None and any(verdict.step is not None for verdict in verdicts):
+            suspects = [verdict for verdict in suspects if verdict.step in (None, blamed)]
     failed = [verdict for verdict in suspects if verdict.error]
     if not failed:  # the log breaks off
         told = [verdict for verdict in suspects if verdict.clue and not verdict.section.is_post]
@@ -42,11 +42,12 @@ def failure_of(verdict: Verdict, steps: Sequence[LogStep]) -> Failure | None:
     if clue is None:
         return None
     line, failure_class = clue.line(), clue.rule.failure_class
-    if not verdict.by_user and clue.rule.role in (Role.RESULT, Role.HINT):
-        purpose = _purpose(verdict, steps)
-        # Clippy, clang-tidy and type checkers speak as compilers do.
-        if failure_class == "other" or (failure_class, purpose) == ("build", "lint"):
-            failure_class = purpose
+    if clue.rule == (Role.HINT, "other"):
+        failure_class = _purpose(verdict, steps)
+    elif clue.rule == (Role.RESULT, "build") and any(
+        search(COMPILING_LINTERS, name) is not None for name in _names(verdict, steps)
+    ):
+        failure_class = "lint"
     # A bare exit code is the same for unrelated failures, so the command has to tell them apart.
     signature = signature_of(line if verdict.clue else f"{verdict.section.title}: {line}")
     return Failure(failure_class, line, clue.context(), signature, tuple(map(keepable, verdict.tests)))
@@ -60,9 +61,9 @@ def hidden_failures(
         error = verdict.error
         if error is None or verdict is fatal or verdict.cancelled:
             continue
-        unplaced = verdict.section.step is None and (fatal is None or verdict.section.offset < fatal.section.offset)
+        unplaced = verdict.step is None and (fatal is None or verdict.section.offset < fatal.section.offset)
         if (unplaced or _passed(verdict, steps)) and (verdict.certain or is_failure_of_action(error)):
-            hidden.append(HiddenFailure(verdict.section.step, error.line()))
+            hidden.append(HiddenFailure(verdict.step, error.line()))
     return tuple(hidden[:MAX_HIDDEN_FAILURES])
 
 
@@ -89,7 +90,7 @@ def _blamed_step(steps: Sequence[LogStep]) -> int | None:
 
 
 def _passed(verdict: Verdict, steps: Sequence[LogStep]) -> bool:
-    return verdict.section.step is not None and steps[verdict.section.step].conclusion == "success"
+    return verdict.step is not None and steps[verdict.step].conclusion == "success"
 
 
 def _is_specific(verdict: Verdict) -> bool:
@@ -102,7 +103,11 @@ def _seconds(verdict: Verdict) -> int:
 
 
 def _purpose(verdict: Verdict, steps: Sequence[LogStep]) -> str:
-    section = verdict.section
-    names = [section.title] if section.step is None else [section.title, steps[section.step].name]
-    purposes = (found[0] for name in names if (found := PURPOSES.first(name.encode(errors="replace"))))
+    purposes = (found[0] for name in _names(verdict, steps) if (found := PURPOSES.first(name)))
     return next(purposes, "other")
+
+
+def _names(verdict: Verdict, steps: Sequence[LogStep]) -> list[bytes]:
+    """The step's command and its name, less the options, whose values can hold any word."""
+    names = [verdict.section.title] if verdict.step is None else [verdict.section.title, steps[verdict.step].name]
+    return [" ".join(word for word in name.split() if word[0] != "-").encode(errors="replace") for name in names]

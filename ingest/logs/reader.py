@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ingest.logs.alignment import assign_steps
+from ingest.logs.alignment import assign_steps, step_at
 from ingest.logs.cache_rules import CACHE_LINES, ECHO_LINES
 from ingest.logs.caches import CacheReader
 from ingest.logs.counters import COUNTER_LINES, CounterReader
@@ -43,6 +43,8 @@ def read_log(
                 del verdicts[MAX_SECTIONS // 2]  # set-up is at the start, and the failure near the end
             evidence = Evidence(sections.current, failure_rules, classify=failed)
             caches.begin(sections.current)
+        if line.text == b"##[endgroup]":  # a quarter of the lines found, and of no use to any other reader
+            continue
         gpus.read(line, echo=sections.in_echo)
         if sections.in_echo:
             caches.read_echo(line.text)
@@ -54,6 +56,9 @@ def read_log(
     verdicts.append(evidence.conclude(scanner.end.offset))
 
     assign_steps([verdict.section for verdict in verdicts], steps)
+    for verdict in verdicts:
+        clue = verdict.error or verdict.clue
+        verdict.step = step_at(clue.time if clue else None, verdict.section, steps)
     fatal = culprit(verdicts, steps) if failed else None
     return LogFindings(
         restores=caches.restores(),

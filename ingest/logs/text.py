@@ -25,13 +25,14 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _PREFIXES = re.compile(
-    r"^(?:\s+|##\[\w+\]|E  +|\[rank\d+\]:|\[gw\d+\]|#\d+ \d+\.\d+ |\(\w+ pid=\d+[^)]{0,40}\)|[=_!*-]{3,} )+"
+    r"^(?:\s+|##\[\w+\]|E  +|\[rank\d+\]:|\[gw\d+\]|\[ *\d+%\]|#\d+ \d+\.\d+ |\(\w+ pid=\d+[^)]{0,40}\)|[=_!*-]{3,} )+"
 )
 _VARIABLE_PARTS = tuple(
     (re.compile(pattern), mask)
     for pattern, mask in (
         (r"\b(https?://[\w.-]+)[^\s'\")>]*", r"\1"),
         (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*Z?|\b\d+:\d\d:\d\d(?:\.\d+)?", "<time>"),
+        (r"(?<=^FAILED) \[[\d.]+s\]", ""),
         (r"(::\w+)\[.*?\](?= |$)", r"\1"),  # a test's parameters
         (r"(?<![\w.:/-])(?:/tmp|/var/folders|/dev/shm)/[^\s'\":]+", "<tmp>"),
         (r"(?<![\w.:/-])(?:[A-Z]:)?(?:[/\\]+[\w.@+~-]+){2,}[/\\]+(?=[\w.])", "…/"),
@@ -39,7 +40,11 @@ _VARIABLE_PARTS = tuple(
         (r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b", "<id>"),
         (r"\b\d[\d.]* ?(?:[KMGT]i?B|bytes)\b", "<size>"),
         # Exit codes and HTTP statuses tell one cause from another, so they stay.
-        (r"(?<![\w.])(?<!code )(?<!status )(?<!HTTP )(?<!Errno )\d+(?:[.,]\d+)*(?:e[+-]?\d+)?", "N"),
+        (
+            r"(?<![\w.])(?<!code )(?<!status )(?<!HTTP )(?<!Errno )(?![45]\d\d [A-Z][a-z]+ [A-Z])"
+            r"\d+(?:[.,]\d+)*(?:e[+-]?\d+)?",
+            "N",
+        ),
         (r" [=_!*-]{3,}$", ""),
         (r"\s+", " "),
     )
