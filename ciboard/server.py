@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import socket
-import sys
 import threading
 from argparse import ArgumentParser
 from contextlib import suppress
@@ -14,6 +13,7 @@ import waitress
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import CommandError
+from waitress import wasyncore
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
@@ -26,25 +26,37 @@ class Server:
 
     def __init__(self, listener: socket.socket, url: str) -> None:
         self.url = url
+        self._stopping = False
+        self._channels: dict[int, object] = {}
         self._waitress = waitress.create_server(
             WSGIHandler(),
+            map=self._channels,
             sockets=[listener],
             ident="ciboard",
             threads=24,
             connection_limit=200,  # A browser keeps up to six open.
-            asyncore_use_poll=True,
             max_request_body_size=_LARGEST_BODY,
             clear_untrusted_proxy_headers=False,  # TrustedProxyMiddleware judges them.
         )
 
     def run(self) -> None:
-        """Serves until SIGTERM or Ctrl-C, then returns once the requests in hand are done (5 s at most)."""
+        """Serves until `stop`, SIGTERM or Ctrl-C, then finishes the requests in hand (for 5 s at most)."""
         if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+            signal.signal(signal.SIGTERM, lambda *_: self.stop())
         try:
-            self._waitress.run()
+            while not self._stopping:
+                wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
         finally:
-            self._waitress.close()
+            self._stopping = True
+            self._waitress.task_dispatcher.shutdown()
+            wasyncore.close_all(self._channels)
+
+    def stop(self) -> None:
+        if not self._stopping:
+            self._stopping = True
+            # The loop may have ended, and closed its trigger, since the line above.
+            with suppress(OSError):
+                self._waitress.pull_trigger()
 
 
 def add_address_arguments(parser: ArgumentParser) -> None:

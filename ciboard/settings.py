@@ -104,10 +104,14 @@ INSTALLED_APPS = [
     "ciboard",
     "ciboard.access",
     "ciboard.metrics",
+    "ciboard.web",
 ]
 MIDDLEWARE = [
     "ciboard.access.proxy.TrustedProxyMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "ciboard.web.middleware.security_headers",
+    "ciboard.api.problems.ProblemMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -122,6 +126,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["ciboard.web.templatetags.formats"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -132,6 +137,10 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "ciboard.web.assets.VersionedStorage"},
+}
 TIME_ZONE = "UTC"
 USE_I18N = False
 

@@ -1,0 +1,126 @@
+// Draws the figures of ciboard/web/charts.py in the current theme.
+
+const charts = [...document.querySelectorAll(".chart")];
+const LETTER_WIDTH = 6.5;
+
+function loadLibrary(src) {
+  return new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
+  });
+}
+
+// A token holds both themes' colours, so only an element that uses it can say which applies.
+function colorResolver() {
+  const known = new Map();
+  return (token) => {
+    if (!known.has(token)) {
+      const probe = document.body.appendChild(document.createElement("span"));
+      probe.style.color = token;
+      known.set(token, getComputedStyle(probe).color);
+      probe.remove();
+    }
+    return known.get(token);
+  };
+}
+
+// Only under keys that hold colours: a job may be named "var(--text)".
+function withColors(value, resolve, key = "") {
+  if (Array.isArray(value)) return value.map((each) => withColors(each, resolve, key));
+  if (value && typeof value === "object") {
+    return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withColors(each, resolve, name)]));
+  }
+  return typeof value === "string" && key.includes("color") && value.startsWith("var(--") ? resolve(value) : value;
+}
+
+function template() {
+  const family = getComputedStyle(document.body).fontFamily;
+  const axis = { automargin: true, gridcolor: "var(--track)", linecolor: "var(--border)", zeroline: false, ticks: "", title: { standoff: 8 } };
+  return {
+    data: {
+      heatmap: [{ xgap: 2, ygap: 2, hoverongaps: false, colorbar: { thickness: 8, outlinewidth: 0 } }],
+      bar: [{ marker: { line: { width: 0 } } }],
+    },
+    layout: {
+      font: { family, size: 12, color: "var(--muted)" },
+      paper_bgcolor: "var(--surface)",
+      plot_bgcolor: "var(--surface)",
+      colorway: [1, 2, 3, 4, 5, 6, 7, 8].map((number) => `var(--series-${number})`),
+      margin: { l: 8, r: 16, t: 8, b: 8, pad: 4 },
+      bargap: 0.25,
+      hovermode: "closest",
+      // On a touch screen, dragging must scroll the page.
+      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+      hoverlabel: {
+        align: "left",
+        namelength: -1,
+        bgcolor: "var(--surface)",
+        bordercolor: "var(--control-border)",
+        font: { family, size: 12, color: "var(--text)" },
+      },
+      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", font: { color: "var(--text)" } },
+      shapedefaults: { line: { color: "var(--muted)", width: 1 } },
+      annotationdefaults: { arrowcolor: "var(--muted)", arrowwidth: 1 },
+      xaxis: { ...axis, showgrid: false, showline: true },
+      yaxis: axis,
+    },
+  };
+}
+
+// Names get under half of the width, so that a phone has room for the bars. Hovers keep their own text.
+function shortenNames({ data, layout }) {
+  const half = Math.floor((0.45 * layout.width) / LETTER_WIDTH / 2);
+  const aliases = {};
+  for (const name of data.flatMap((trace) => (Array.isArray(trace.y) ? trace.y : []))) {
+    const letters = String(name).match(/&#?\w+;|./gu) ?? [];
+    if (letters.length > 2 * half + 1) {
+      aliases[name] = [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
+    }
+  }
+  layout.yaxis.labelalias = aliases;
+}
+
+function linkOf({ points }) {
+  const target = [points[0]?.customdata].flat()[0];
+  if (typeof target !== "string" || !/^[/?]/.test(target)) return null;
+  try {
+    const url = new URL(target, location.href);
+    return url.origin === location.origin ? url.href : null;
+  } catch {
+    return null;
+  }
+}
+
+function followClicks(chart) {
+  chart.on("plotly_hover", (hover) => chart.classList.toggle("over-link", linkOf(hover) !== null));
+  chart.on("plotly_unhover", () => chart.classList.remove("over-link"));
+  chart.on("plotly_click", (click) => {
+    const url = linkOf(click);
+    if (url && (click.event.metaKey || click.event.ctrlKey)) open(url, "_blank", "noopener");
+    else if (url) location.assign(url);
+  });
+}
+
+async function draw(chart) {
+  const source = JSON.parse(chart.nextElementSibling.textContent);
+  Object.assign(source.layout, { template: template(), width: chart.clientWidth, height: chart.clientHeight, uirevision: 1 });
+  if (source.layout.yaxis?.type === "category") shortenNames(source);
+  const { data, layout } = withColors(source, colorResolver());
+  await Plotly.react(chart, data, layout, { displayModeBar: false });
+  if (!("drawn" in chart.dataset)) followClicks(chart);
+  chart.dataset.drawn = "";
+}
+
+function explain(chart, error) {
+  const text = "This chart could not be drawn. Reload the page to try again.";
+  chart.replaceWith(Object.assign(document.createElement("p"), { className: "state", textContent: text }));
+  console.error(error);
+}
+
+const library = loadLibrary(charts[0].dataset.library);
+for (const chart of charts) {
+  let drawing = library;
+  const redraw = () => (drawing = drawing.then(() => chart.clientWidth && draw(chart)).catch((error) => explain(chart, error)));
+  // Also fires once at the start, and when a hidden chart is first shown.
+  new ResizeObserver(redraw).observe(chart);
+  document.addEventListener("themechange", redraw);
+}
