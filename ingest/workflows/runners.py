@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ingest.workflows.labels import read_label
 
@@ -39,7 +40,7 @@ def runner_ceiling_minutes(labels: Sequence[str], group: str | None) -> float:
 
 def pool_labels(labels: Sequence[str], run_id: int | None = None) -> tuple[str, ...]:
     """The labels, sorted, less whatever changes from run to run."""
-    stable = {_stable_part(label, run_id) for label in labels} - {""}
+    stable = {_stable_part(label, run_id if str(run_id) in label else None) for label in labels} - {""}
     if labels and not stable:
         return (_ON_DEMAND,)
     return tuple(sorted(stable, key=lambda label: (label.lower(), label)))
@@ -59,11 +60,12 @@ def pool_name(labels: Sequence[str], group: str | None, run_id: int | None = Non
     return names if group.lower() == usual_group or group in stable else f"{group}: {names}"
 
 
+@lru_cache(maxsize=4096)
 def _stable_part(label: str, run_id: int | None) -> str:
     if _RANDOM_LABEL.fullmatch(label) and read_label(label).present is None:
         return ""
-    # A short id could be a count or a size.
-    ids = f"{_ANY_RUN_ID}|{run_id}" if run_id and run_id >= 10_000 else _ANY_RUN_ID
+    # A short id could be a count or a size; a long one is matched anyway, by a pattern that need not be compiled anew.
+    ids = f"{_ANY_RUN_ID}|{run_id}" if run_id and 10_000 <= run_id < 10**8 else _ANY_RUN_ID
     token = rf"[-_=.:]{{0,2}}(?<![a-z0-9])(?:{_UNIQUE}|(?:{ids})(?:[-_][0-9]+(?![a-z0-9])(?!-?gpu))*)(?![a-z0-9])"
     stable = re.sub(token, "", _PER_JOB_PAIR.sub("", label), flags=re.I)
     return label if stable == label else stable.strip("-_=.:/, ")
