@@ -1,8 +1,9 @@
 """Folds the many lines of each archive restore into one result."""
 
-import os.path
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
 
 from ingest.logs.cache_rules import (
     ACTIONS_CACHE,
@@ -202,7 +203,7 @@ class CacheReader:
         if keyless:
             keyless[-1].asked = key  # Post steps run in reverse order
         elif unsettled:
-            nearest = max(unsettled, key=lambda done: len(os.path.commonprefix([done.key or "", key])))
+            nearest = max(unsettled, key=lambda done: _shared_start(done.key or "", key))
             nearest.asked, nearest.result = key, nearest.result or "partial"
 
     def _flush(self) -> None:
@@ -224,6 +225,10 @@ class CacheReader:
             return None
         owner, repository, *_ = self._section.action.split("/")
         return f"{owner}/cache" if repository == "cache" else keepable(repository)
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _tool_of_key(key: str) -> str | None:

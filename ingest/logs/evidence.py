@@ -86,13 +86,13 @@ class Evidence:
         self._annotations = 0
 
     def read(self, line: Line) -> None:
-        for rank, rule in enumerate(self._user_rules, -len(self._user_rules)):
-            if search(rule.pattern, line.text, unicode=True) is not None:
-                self._note(rank, Rule(Role.CAUSE, rule.failure_class), line)
+        for rank, own in enumerate(self._user_rules, -len(self._user_rules)):
+            if search(own.pattern, line.text, unicode=True) is not None:
+                self._note(rank, Rule(Role.CAUSE, own.failure_class), line)
         is_error = line.text.startswith(b"##[error]")
         if not (is_error or self._classify) or not (ranks := FAILURE_LINES.matching(line.text)):
             return
-        traits = {_TRAITS.meanings[row] for row in _TRAITS.matching(line.text)}
+        traits = _TRAITS.meanings_of(line.text)
         if is_error:
             self._read_error(line, FAILURE_LINES.meanings[ranks[0]], traits)
         if "harmless" in traits and traits.isdisjoint(("disk warning", "test report")):

@@ -176,7 +176,7 @@ _RESULTS = [
         "build",
         _C_FILE + r"(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)) ?: (?:fatal |catastrophic )?error\b",
         r"error (?:C|LNK|CS|TS|FS)\d{4}: |(?:nvcc|ptxas) (?:fatal|error) +: |error\[E\d{4}\]: ",
-        r"\.java:\[\d+,\d+\] (?:error|cannot find|incompatible|package )|" + START + r"e: \S+\.kts?:",
+        r"\[ERROR\] \S+\.java:\[\d+,\d+\] [^(]|" + START + r"e: \S+\.kts?:",
         r"undefined reference to |Undefined symbols for architecture|ld(?:\.lld)?: (?:error:|cannot find) ",
         START + r"(?:\S+\.go:\d+:\d+: (?:undefined|cannot|syntax error|missing)|FAIL\t\S+ \[(?:build|setup) failed\])",
         r"CMake Error(?: at |: )|configure: error: |meson\.build:\d+:\d+: ERROR|Error compiling Cython file",
@@ -233,7 +233,7 @@ FAILURE_LINES = Table[Rule]([*_ENDINGS, *_CAUSES, *_RESULTS, *_HINTS])
 # Lines that quote a failure, or report one that was survived.
 HARMLESS = "|".join(
     (
-        START + r"(?:SKIPPED|XFAIL|XPASS|PASSED|\++ |# |// |raise |except |assert |if |elif |with |return |def )",
+        START + r"(?:SKIPPED|XFAIL|XPASS|PASSED|\++ [^T]|# |// |raise |except |assert |if |elif |with |return |def )",
         START + r"(?:> +\S.*[(\"']|File \"|[\"']|\w+ = |\w+=[\"']|@pytest)",
         r"(?:^|[\s\[(])(?:[Ww]arning|WARNING|warn)(?:[:\] ]|$)|\wWarning: |npm WARN|^##\[(?:debug|notice|group)\]",
         r"::\S+ (?:<- \S+ )?(?:PASSED|SKIPPED|XFAIL)|\.\.\. (?:ok$|skipped)|# TODO|(?:✓|✔) ",

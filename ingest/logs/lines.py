@@ -12,12 +12,12 @@ BLOCK = 1 << 20
 MARGIN = 64 << 10  # how far a line can look behind and ahead
 LINE_END = 4096  # of a very long line, this much of each end is read
 
-_COLOURED_STRETCH = 2048
+_COLOURED_STRETCH = 16 << 10
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B|)")
 _SPELT_ESCAPES = re.compile(rb"\^\[\[[0-9;]*[A-Za-z]")
 _STAMP = rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?Z"
 # `gh run view --log` puts the job and the step in front. A byte order mark opens each block that the runner uploads.
-_PREFIX = re.compile(rb"(?:[^\t\n\d][^\t\n]*\t[^\t\n]*\t)??(?:\xef\xbb\xbf)?(?:" + _STAMP + rb"(?: |$))")
+_PREFIX = re.compile(rb"(?:[^\t\n]*\t[^\t\n]*\t)??(?:\xef\xbb\xbf)?(?:" + _STAMP + rb"(?: |$))")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -137,7 +137,8 @@ def _plain(lines: bytes) -> bytes:
         end = lines.find(b"\n", escape + _COLOURED_STRETCH) + 1 or len(lines)
         pieces += [lines[done:escape], _ESCAPES.sub(b"", lines[escape:end])]
         done = end
-    lines = b"".join([*pieces, lines[done:]])
+    if pieces:
+        lines = b"".join([*pieces, lines[done:]])
     if b"^" in lines and b"^[[" in lines:
         lines = _SPELT_ESCAPES.sub(b"", lines)
     return lines.replace(b"\r", b"").replace(b"\0", b"")

@@ -81,6 +81,9 @@ class Table(Generic[T]):
         """The rows that match, in order."""
         return sorted(self._set.Match(text) or ())
 
+    def meanings_of(self, text: bytes) -> set[T]:
+        return {self.meanings[row] for row in self._set.Match(text) or ()}
+
     def first(self, text: bytes) -> tuple[T, list[str]] | None:
         """The meaning and the groups of the first row that matches."""
         rows = self._set.Match(text)

@@ -13,12 +13,17 @@ from ingest.logs.findings import LogFindings
 from ingest.logs.gpus import GPU_LINES, GpuReader
 from ingest.logs.inputs import LogRules, LogStep
 from ingest.logs.lines import Scanner
-from ingest.logs.patterns import line_finder
+from ingest.logs.patterns import Table, line_finder
 from ingest.logs.sections import MARKERS, Sections
 
 MAX_SECTIONS = 1000
 
-_ALWAYS = MARKERS.patterns + CACHE_LINES.patterns + ECHO_LINES.patterns + COUNTER_LINES.patterns + GPU_LINES.patterns
+# One look at a line tells which readers want it.
+_WANTED = Table[object](
+    (table, pattern)
+    for table in (MARKERS, CACHE_LINES, ECHO_LINES, COUNTER_LINES, GPU_LINES)
+    for pattern in table.patterns
+)
 _NO_RULES = LogRules()
 
 
@@ -32,26 +37,28 @@ def read_log(
     evidence = Evidence(sections.current, failure_rules, classify=failed)
     verdicts: list[Verdict] = []
 
-    finders = [line_finder(_ALWAYS + FAILURE_LINES.patterns if failed else _ALWAYS)]
+    finders = [line_finder(_WANTED.patterns + FAILURE_LINES.patterns if failed else _WANTED.patterns)]
     if user_patterns := caches.user_patterns + tuple(rule.pattern for rule in failure_rules):
         finders.append(line_finder(user_patterns, unicode=True))
     scanner = Scanner(chunks, finders)
     for line in scanner:
-        if sections.read(line):
+        wanted = _WANTED.meanings_of(line.text)
+        if MARKERS in wanted and sections.read(line):
             verdicts.append(evidence.conclude(line.offset))
             if len(verdicts) >= MAX_SECTIONS:
                 del verdicts[MAX_SECTIONS // 2]  # set-up is at the start, and the failure near the end
             evidence = Evidence(sections.current, failure_rules, classify=failed)
             caches.begin(sections.current)
-        if line.text == b"##[endgroup]":  # a quarter of the lines found, and of no use to any other reader
-            continue
-        gpus.read(line, echo=sections.in_echo)
+        if GPU_LINES in wanted:
+            gpus.read(line, echo=sections.in_echo)
         if sections.in_echo:
             caches.read_echo(line.text)
-        else:
+            continue
+        if CACHE_LINES in wanted or rules.caches:
             caches.read(line.text)
+        if COUNTER_LINES in wanted:
             counters.read(line, sections.current)
-            evidence.read(line)
+        evidence.read(line)
     sections.close(scanner.end)
     verdicts.append(evidence.conclude(scanner.end.offset))
 

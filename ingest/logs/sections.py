@@ -69,27 +69,29 @@ class Sections:
         self.current = Section("Set up job")
         self.in_echo = False
 
-    def read(self, line: Line) -> Section | None:
-        """The section that this line ends by opening another, if it does."""
+    def read(self, line: Line) -> bool:
+        """Whether this line opens a section."""
         found = MARKERS.first(line.text)
         if found is None:
-            return None
+            return False
         marker = found[0]
         if isinstance(marker, str):
-            return None if self.in_echo or marker == self.current.title != POST else self._open(marker, line)
+            repeated = marker == self.current.title and marker != POST
+            if self.in_echo or repeated:
+                return False
+            self._open(marker, line)
+            return True
         self.in_echo = marker is _Marker.HEADER and _opens_step(line)
         if self.in_echo:
-            return self._open(line.text.removeprefix(b"##[group]")[:300].decode(errors="replace").rstrip(), line)
-        return None
+            self._open(line.text.removeprefix(b"##[group]")[:300].decode(errors="replace").rstrip(), line)
+        return self.in_echo
 
-    def close(self, following: Line) -> Section:
+    def close(self, following: Line) -> None:
         self.current.ended_at = next(following.earlier_times(), None)
-        return self.current
 
-    def _open(self, title: str, line: Line) -> Section:
-        ended = self.close(line)
+    def _open(self, title: str, line: Line) -> None:
+        self.close(line)
         self.current = Section(title, line.offset, line.time())
-        return ended
 
 
 def _opens_step(header: Line) -> bool:

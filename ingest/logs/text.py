@@ -4,6 +4,7 @@ import re
 
 MAX_SIGNATURE = 160
 MAX_KEPT_LINE = 512  # also the longest key that GitHub's cache accepts
+_KEPT_END = 128  # an error often follows a progress bar on its line
 
 _TOKENS = re.compile(
     r"\b(?:gh[pousr]_[A-Za-z0-9_.-]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|(?:hf|api_org|npm)_[A-Za-z0-9]{30,}"
@@ -25,7 +26,8 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _PREFIXES = re.compile(
-    r"^(?:\s+|##\[\w+\]|E  +|\[rank\d+\]:|\[gw\d+\]|\[ *\d+%\]|#\d+ \d+\.\d+ |\(\w+ pid=\d+[^)]{0,40}\)|[=_!*-]{3,} )+"
+    r"^(?:\s+|##\[\w+\]|E  +|\[rank\d+\]:|\[gw\d+\]|\[ *\d+%\]"
+    r"|#\d+ \d+\.\d+ |\(\w+ pid=\d+[^)]{0,40}\)|[=_!*-]{3,} )+"
 )
 _VARIABLE_PARTS = tuple(
     (re.compile(pattern), mask)
@@ -61,13 +63,12 @@ def signature_of(line: str) -> str:
     text = _PREFIXES.sub("", mask_secrets(line[:2000]))
     for pattern, mask in _VARIABLE_PARTS:
         text = pattern.sub(mask, text)
-    return _shorten(text.strip(), MAX_SIGNATURE)
+    return text.strip()[:MAX_SIGNATURE]
 
 
 def keepable(text: str) -> str:
     """Text fit to store. Masking comes first, since a token that is cut short no longer looks like one."""
-    return _shorten(mask_secrets(text[: 4 * MAX_KEPT_LINE].rstrip()), MAX_KEPT_LINE)
-
-
-def _shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    masked = mask_secrets(text.rstrip())
+    if len(masked) <= MAX_KEPT_LINE:
+        return masked
+    return masked[: MAX_KEPT_LINE - _KEPT_END - 1] + "…" + masked[-_KEPT_END:]
