@@ -3,16 +3,26 @@
 from ingest.models.facts import Job, LogState, Name, Run
 from ingest.models.files import RuleFile, WorkflowFile, WorkflowListing
 from ingest.models.repository import DayMark, JobHints, Repository
+from ingest.models.work import Budget, Kind, ListPage, LogSample, Owner, Stage, SyncState, Task, TaskState
 
 __all__ = [
+    "Budget",
     "DayMark",
     "Job",
     "JobHints",
+    "Kind",
+    "ListPage",
+    "LogSample",
     "LogState",
     "Name",
+    "Owner",
     "Repository",
     "RuleFile",
     "Run",
+    "Stage",
+    "SyncState",
+    "Task",
+    "TaskState",
     "WorkflowFile",
     "WorkflowListing",
 ]

@@ -98,6 +98,7 @@ class Job(models.Model):
             models.Index(fields=["repository", "day"], name="job_by_day"),
             models.Index(fields=["repository", "name_id"], name="job_by_name"),
             models.Index(fields=["repository"], condition=~models.Q(status="completed"), name="job_unfinished"),
+            models.Index(fields=["repository", "log_state"], condition=models.Q(log_state__gt=""), name="job_by_log"),
         ]
 
     @property

@@ -8,7 +8,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("ingest", "0002_budget_listpage_logsample_owner_syncstate_task_and_more"),
+        ("ingest", "0001_initial"),
     ]
 
     operations = [

@@ -1,0 +1,86 @@
+"""`ciboard sync`"""
+
+import time
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+from typing import Any
+
+from django.core.management import CommandError
+
+from ciboard.management.base import DatabaseCommand
+from ciboard.management.watching import Watch
+from ciboard.metrics import rollups
+from ingest import github, sync
+from ingest.active_rules import apply_rules_file
+from ingest.coverage import coverage_of
+from ingest.models import Owner, Repository
+from ingest.rules import RulesError
+from ingest.sync import adding, status, tally
+
+
+class Command(DatabaseCommand):
+    help = "Add repositories and read their history from GitHub. Run again, it reads only what has changed."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", nargs="+", metavar="OWNER/REPO", help="a name, a URL, or 'OWNER/*' for all")
+        parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD", help=f"default: {adding.DEFAULT_DAYS} days ago")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            names = list(dict.fromkeys(map(adding.parse_name, options["names"])))
+            watch = Watch(names, self.stdout)
+            for changed in apply_rules_file():
+                sync.reread_logs(changed)
+            for name in names:
+                sync.add(name, options["since"])
+        except (sync.SyncError, RulesError) as error:
+            raise CommandError(error) from None
+        failures = watch.until_done()
+        for repository in watch.repositories():
+            failures += self._finish(repository)
+        for name in watch.owners:
+            failures += _owner_failures(name)
+        if failures:
+            raise CommandError("\n".join(dict.fromkeys(failures)))
+
+    def _finish(self, repository: Repository) -> list[str]:
+        """Works out the figures and reports. Returns what makes the sync a failure."""
+        tally.write(repository.pk)
+        coverage = coverage_of(repository)
+        if repository.github_id is None:
+            repository.delete()  # GitHub never confirmed it
+            return [coverage.error] if coverage.error else [f"{repository}: {gap.reason}" for gap in coverage.gaps]
+        while rollups.stale_days(repository):
+            if not rollups.refresh(repository):  # another process is at them
+                time.sleep(0.2)
+        failures = []
+        for gap in coverage.gaps:
+            line = f"{repository}: {gap.reason} ({gap.count:,})"
+            if gap.kind.endswith("_failed"):
+                failures.append(line)
+            else:
+                self.stderr.write(f"Warning: {line}", self.style.WARNING)
+        if coverage.state == "gone":
+            self.stderr.write(f"Warning: {coverage.error}", self.style.WARNING)
+        elif coverage.error:
+            failures.append(coverage.error)
+        else:
+            counts = f"{coverage.runs_read:,} runs and {coverage.logs_read:,} logs"
+            self.stdout.write(f"{repository}: {counts} since {coverage.since}.")
+        return failures
+
+
+def _owner_failures(name: str) -> list[str]:
+    if task := status.owner_task(name):
+        return [f"Could not list the repositories of {name} ({task.error}). Try again later."] if task.error else []
+    refused = Owner.objects.filter(host=github.host(), name=name.lower()).exclude(error="")
+    errors = list(refused.values_list("error", flat=True))
+    refused.filter(seen=[]).delete()
+    return errors
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a day. Write it as YYYY-MM-DD.") from None

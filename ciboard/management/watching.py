@@ -1,0 +1,126 @@
+"""Waiting for a sync: fetching in this process or prompting the workers, and showing the progress."""
+
+import time
+from contextlib import nullcontext, suppress
+
+from django.conf import settings
+from django.core.management.base import OutputWrapper
+from django.db import connection
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+from ciboard import periodic
+from ingest import sync
+from ingest.coverage import coverage_of, quota
+from ingest.models import Repository
+from ingest.sync import adding, fetcher, status
+from ingest.sync.lease import budget
+from ingest.sync.outcomes import DATABASE_AWAY
+
+# How long an outage of GitHub, the database or the workers is waited out.
+PATIENCE = 120.0
+WORKER_NOTICE = 10.0
+_TICK = 0.25
+_LINE_EVERY = 10.0
+
+
+class Watch:
+    """Refuses to be made if nothing could fetch."""
+
+    def __init__(self, names: list[str], out: OutputWrapper) -> None:
+        if settings.REDIS_URL:
+            from ciboard.celery import require_broker  # Slow to import, and rarely needed.
+
+            require_broker()
+        else:
+            sync.require_credentials()
+        self.owners = [name.removesuffix("/*") for name in names if name.endswith("/*")]
+        self._names = [name for name in names if not name.endswith("/*")]
+        self._out, self._began = out, time.time()
+        self._shown_at = self._printed_at = self._worker_seen_at = self._began
+        self._told_of_workers = False
+        columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}", markup=False)
+        self._bar = Progress(*columns, console=Console(), transient=True, disable=not out.isatty())
+        self._row = self._bar.add_task("Asking GitHub", total=None)
+
+    def repositories(self) -> list[Repository]:
+        """Looked up afresh, since a name may turn out to mean a repository that is already here."""
+        found = [Repository.objects.named(name) for name in self._names]
+        found += [repository for owner in self.owners for repository in adding.owned_by(owner)]
+        return list({repository.pk: repository for repository in found if repository}.values())
+
+    def until_done(self) -> list[str]:
+        """Returns what cut it short, if anything did."""
+        database_seen_at = time.time()
+        with self._bar if self._out.isatty() else nullcontext():
+            while True:
+                try:
+                    if failure := self._failure():
+                        return [failure]
+                    if self._is_done():
+                        return []
+                    if settings.REDIS_URL:
+                        self._nudge()
+                    elif fetcher.fetch(should_stop=self._tick) or self._is_done():
+                        continue
+                    self._tick()
+                    database_seen_at = time.time()
+                except DATABASE_AWAY:
+                    if connection.vendor == "sqlite" or time.time() - database_seen_at > PATIENCE:
+                        raise
+                    connection.close()
+                time.sleep(_TICK)
+
+    def _is_done(self) -> bool:
+        return not any(map(status.is_listing_owner, self.owners)) and all(map(status.is_settled, self.repositories()))
+
+    def _failure(self) -> str | None:
+        row, now = budget(), time.time()
+        if settings.REDIS_URL and now - self._worker_seen_at > PATIENCE:
+            return "No worker has answered. Start one with `ciboard worker`, or unset REDIS_URL to fetch from here."
+        passing = not row.error_is_lasting and row.answered_at > max(self._began, now - PATIENCE)
+        return None if passing else row.error or None
+
+    def _nudge(self) -> None:
+        from ciboard.celery import nudge
+
+        with suppress(Exception):  # Redis may be restarting; if it stays away, no worker answers.
+            if budget().held_until > time.time() or nudge(periodic.FETCH):
+                self._worker_seen_at = time.time()
+        if time.time() - self._worker_seen_at > WORKER_NOTICE and not self._told_of_workers:
+            self._told_of_workers = True
+            self._say("No worker has answered yet. Is `ciboard worker` running, with the same REDIS_URL?")
+
+    def _tick(self) -> bool:
+        """Shows the progress now and then. Returns whether this sync's own repositories are done."""
+        if time.time() - self._shown_at < 1:
+            return False
+        self._shown_at = time.time()
+        if self._out.isatty() or self._shown_at - self._printed_at > _LINE_EVERY:
+            self._printed_at = self._shown_at
+            line, done, total = progress(self.repositories())
+            self._bar.update(self._row, description=line, completed=done, total=total or None)
+            if not self._out.isatty():
+                self._say(line)
+        return self._is_done()
+
+    def _say(self, line: str) -> None:
+        if self._out.isatty():
+            self._bar.console.print(line, markup=False)
+        else:
+            self._out.write(line)
+            self._out.flush()
+
+
+def progress(repositories: list[Repository]) -> tuple[str, int, int]:
+    """A line that says how far they are, and the same as an amount done of a total."""
+    coverages = [coverage_of(repository) for repository in repositories]
+    runs, listed = sum(each.runs_read for each in coverages), sum(each.runs_listed for each in coverages)
+    logs, wanted = sum(each.logs_read for each in coverages), sum(each.logs_wanted for each in coverages)
+    left = sum(each.requests_left for each in coverages)
+    line = f"{runs:,} of {listed:,} runs, {logs:,} of {wanted:,} logs; {left:,} requests to go"
+    if finish := max((each.expected_finish for each in coverages if each.expected_finish), default=None):
+        line += f", until about {finish:%a %H:%M} UTC"
+    if paused_until := quota().paused_until:
+        line += f"; waiting for GitHub's rate limit until {paused_until:%H:%M:%S} UTC"
+    return line, runs + logs, runs + logs + left

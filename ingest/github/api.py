@@ -1,0 +1,137 @@
+"""The endpoints that ciboard reads. `base` is a repository's path, from `by_id` or `by_name`."""
+
+import base64
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from ingest.clock import to_datetime
+from ingest.github.client import Client, Reply
+from ingest.github.errors import Refused, Unavailable
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+PAGE = 100
+# GitHub cuts a filtered list of runs off here, and the unfiltered one at the second figure.
+MOST_FILTERED = 1000
+MOST_UNFILTERED = 40_000
+_SMALLEST_PAGE = 25
+_MOST_ANNOTATION_PAGES = 5
+
+
+@dataclass(frozen=True)
+class RunPage:
+    runs: list[Json]
+    total: int
+    etag: str
+
+
+def by_id(github_id: int) -> str:
+    """Unlike a name, this survives a rename and can never lead to another repository."""
+    return f"/repositories/{github_id}"
+
+
+def by_name(full_name: str) -> str:
+    return f"/repos/{quote(full_name)}"
+
+
+def repositories_of(client: Client, owner: str) -> list[Json]:
+    try:
+        return _all_pages(client, f"/orgs/{quote(owner)}/repos")
+    except Refused as refusal:
+        if not refusal.is_absent:
+            raise
+        return _all_pages(client, f"/users/{quote(owner)}/repos")
+
+
+def runs(client: Client, base: str, number: int, etag: str, created: range | None = None) -> RunPage | None:
+    """One page, newest first; None if it has not changed."""
+    path, filters = f"{base}/actions/runs", {"exclude_pull_requests": "true"}
+    if created:
+        filters["created"] = f"{_stamp(created[0])}..{_stamp(created[-1])}"
+    try:
+        reply = client.get(path, {**filters, "per_page": PAGE, "page": number}, etag)
+    except Unavailable as error:
+        if not _is_too_big(error):
+            raise
+        parts = list(_pages(client, path, filters, "workflow_runs", _SMALLEST_PAGE, range(number - 1, number)))
+        return RunPage([run for items, _ in parts for run in items], int(parts[0][1].data["total_count"]), "")
+    if reply.data is None:
+        return None
+    return RunPage(_items(reply, "workflow_runs"), int(reply.data["total_count"]), reply.etag)
+
+
+def jobs(client: Client, base: str, run_id: int, etag: str) -> Reply:
+    """Those of every attempt. Only a list that fits one page has an ETag."""
+    found: list[Json] = []
+    size = PAGE
+    while True:
+        parameters = {"filter": "all", "per_page": size, "page": len(found) // size + 1}
+        try:
+            reply = client.get(f"{base}/actions/runs/{run_id}/jobs", parameters, "" if found else etag)
+        except Unavailable as error:
+            if not _is_too_big(error) or size == _SMALLEST_PAGE:
+                raise
+            size //= 2
+            continue
+        if reply.data is None:
+            return reply
+        items = _items(reply, "jobs")
+        if not reply.has_next or not items:
+            return Reply(found + items, "" if found else reply.etag)
+        if len(items) != size:
+            raise Unavailable("a page of jobs was cut short")
+        found += items
+
+
+def annotations(client: Client, base: str, job_id: int) -> list[Json]:
+    return _all_pages(client, f"{base}/check-runs/{job_id}/annotations", _MOST_ANNOTATION_PAGES)
+
+
+def log(client: Client, base: str, job_id: int, read: Callable[[Iterator[bytes]], T]) -> T:
+    return client.download(f"{base}/actions/jobs/{job_id}/logs", read)
+
+
+def workflow_files(client: Client, base: str, ref: str) -> dict[str, str]:
+    """The hash of each workflow file's blob, by path."""
+    entries = client.get(f"{base}/contents/.github/workflows", {"ref": ref}).data
+    if not isinstance(entries, list):  # a file or a link of that name
+        return {}
+    return {each["path"]: each["sha"] for each in entries if each["path"].endswith((".yml", ".yaml"))}
+
+
+def blob(client: Client, base: str, sha: str) -> bytes:
+    return base64.b64decode(client.get(f"{base}/git/blobs/{quote(sha)}").data["content"])
+
+
+def _all_pages(client: Client, path: str, most: int = 1000) -> list[Json]:
+    return [item for items, _ in _pages(client, path, {}, None, PAGE, range(most)) for item in items]
+
+
+def _pages(
+    client: Client, path: str, filters: Mapping[str, str], key: str | None, size: int, hundreds: range
+) -> Iterator[tuple[list[Json], Reply]]:
+    """The pages of `size` that cover the given hundreds of a list."""
+    for index in range(hundreds.start * PAGE // size, hundreds.stop * PAGE // size):
+        reply = client.get(path, {**filters, "per_page": size, "page": index + 1})
+        yield _items(reply, key), reply
+        if not reply.has_next:
+            return
+
+
+def _items(reply: Reply, key: str | None) -> list[Json]:
+    items = reply.data.get(key) if key and isinstance(reply.data, dict) else reply.data
+    if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        raise Unavailable("the answer was not the list that was asked for")
+    return items
+
+
+def _is_too_big(error: Unavailable) -> bool:
+    """GitHub gives up on a page that takes it ten seconds to make."""
+    return error.status in (502, 504)
+
+
+def _stamp(seconds: int) -> str:
+    return to_datetime(seconds).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,127 @@
+"""Requests within the budget, with ETags and quick retries, and downloads that carry no credential."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import requests
+
+from ingest.github.credentials import Credentials, fingerprint
+from ingest.github.errors import Halted, Refused, Unavailable
+from ingest.github.gate import Gate, Need
+from ingest.github.transport import TIMEOUT, Answer, Transport, api_name, describe
+
+T = TypeVar("T")
+
+RETRY_DELAY = 0.2
+_TRIES = 3
+_SILENCES_IN_AN_OUTAGE = 6
+
+
+@dataclass(frozen=True)
+class Reply:
+    data: Any  # None when it has not changed since `etag`
+    etag: str
+    has_next: bool = False
+
+
+class Client:
+    """For one thread."""
+
+    def __init__(self, gate: Gate, credentials: Credentials) -> None:
+        self._gate, self._credentials = gate, credentials
+        self._transport = Transport()
+        self._storage = requests.Session()
+        self._storage.auth = lambda request: request  # or else requests looks in ~/.netrc
+        self._need = Need.LIVE
+
+    def begin(self, need: Need) -> None:
+        """Says how much the next series of requests matters."""
+        self._need = need
+
+    def get(self, path: str, parameters: Mapping[str, object] | None = None, etag: str = "") -> Reply:
+        def once() -> Reply:
+            answer, token_mark = self._send(path, parameters, etag)
+            if answer.status in (302, 307, 308) and "location" in answer.headers:
+                answer, token_mark = self._send(answer.headers["location"], None, etag)
+            if answer.status == 304:
+                return Reply(None, etag)
+            new_etag = f"{token_mark} {answer.headers['etag']}" if "etag" in answer.headers else ""
+            return Reply(answer.json(), new_etag, 'rel="next"' in answer.headers.get("link", ""))
+
+        return self._retrying(once)
+
+    def download(self, path: str, read: Callable[[Iterator[bytes]], T]) -> T:
+        """Streams what `path` redirects to through `read`, which starts afresh if the download breaks."""
+        for _ in range(2):
+            answer, _ = self._retrying(lambda: self._send(path, None, ""))
+            if "location" not in answer.headers:
+                return read(iter([answer.text.encode()]))
+            try:
+                return self._read_link(answer.headers["location"], read)
+            except Refused as refusal:
+                if refusal.is_absent:
+                    raise
+                # A link lasts a minute, so ask for another.
+        raise Unavailable("the download host refused GitHub's link")
+
+    def close(self) -> None:
+        self._transport.close()
+        self._storage.close()
+
+    def _read_link(self, link: str, read: Callable[[Iterator[bytes]], T]) -> T:
+        def once() -> T:
+            try:
+                with self._storage.get(link, stream=True, timeout=TIMEOUT) as response:
+                    if response.status_code >= 500 or response.status_code == 429:
+                        raise Unavailable(f"the download host answered {response.status_code}")
+                    if response.status_code != 200:
+                        raise Refused(response.status_code, "from the download host")
+                    return read(response.iter_content(2**18))
+            except requests.RequestException as error:
+                raise Unavailable(f"the download failed: {describe(error)}") from None
+
+        return self._retrying(once)
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        for tries in range(1, _TRIES):
+            try:
+                return attempt()
+            except Unavailable:
+                self._gate.sleep(RETRY_DELAY * tries * random.uniform(0.5, 1.5))
+        return attempt()
+
+    def _send(self, path: str, parameters: Mapping[str, object] | None, etag: str) -> tuple[Answer, str]:
+        """A successful answer, and a fingerprint of the token that got it: an ETag is good for no other."""
+        may_renew = self._credentials.is_app
+        known_mark, _, known_etag = etag.partition(" ")
+        while True:
+            with self._gate.turn(self._need):
+                try:
+                    token = self._credentials.token(self._transport)
+                    mark = fingerprint(token)
+                    answer = self._transport.send("GET", path, token, parameters, known_etag * (mark == known_mark))
+                except Unavailable as error:
+                    self._note_silence(error)
+                    raise
+                if self._gate.note_answer(answer.status, answer.headers, answer.text):
+                    continue
+            if answer.status == 401 and may_renew:
+                self._credentials.discard(token)
+                may_renew = False
+            elif answer.status == 401:
+                raise self._credentials.rejection(answer.message or "401")
+            elif answer.status >= 500 or answer.status == 408:
+                raise Unavailable(f"GitHub answered {answer.status}", answer.status)
+            elif answer.status >= 400:
+                raise Refused(answer.status, answer.message)
+            else:
+                self._need = Need.FINISHING
+                return answer, mark
+
+    def _note_silence(self, error: Unavailable) -> None:
+        self._gate.note_silence()
+        if self._gate.unanswered >= _SILENCES_IN_AN_OUTAGE:
+            message = f"Cannot reach {api_name()}: {error}. Check the network, any proxy, and GITHUB_API_URL."
+            raise Halted(message, lasting=False)

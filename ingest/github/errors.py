@@ -1,0 +1,41 @@
+"""The ways in which a request fails. No message holds a credential or a signed link."""
+
+
+class GitHubError(Exception):
+    pass
+
+
+class Postponed(GitHubError):
+    """The budget allows no request now. That is no fault of what was asked for."""
+
+
+class Unavailable(GitHubError):
+    """It failed in a way that may pass: a server error, a broken connection, a garbled body."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Refused(GitHubError):
+    """A 4xx answer, which asking again will not change."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status} {message}".strip())
+        self.status = status
+
+    @property
+    def is_absent(self) -> bool:
+        return self.status in (404, 410)
+
+    @property
+    def lacks_permission(self) -> bool:
+        return self.status == 403 and any(words in str(self).lower() for words in ("not accessible", "admin rights"))
+
+
+class Halted(GitHubError):
+    """No request can succeed. `lasting` means that only the user can mend it."""
+
+    def __init__(self, message: str, *, lasting: bool = True) -> None:
+        super().__init__(message)
+        self.lasting = lasting

@@ -1,0 +1,84 @@
+"""One request through PyGithub's requester, with none of its own pacing, sleeping or retrying."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from django.conf import settings
+
+from ingest.github.errors import Halted, Unavailable
+from ingest.names import clean
+
+TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    text: str
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError):
+            raise Unavailable("the answer was not JSON", self.status) from None
+
+    @property
+    def message(self) -> str:
+        """GitHub's reason for a refusal, on one line."""
+        with suppress(Unavailable, AttributeError):
+            return " ".join(clean(self.json().get("message")).split())[:200].rstrip(".")
+        return ""
+
+
+class Transport:
+    """Not thread-safe: threads that share a requester can get each other's answers."""
+
+    def __init__(self) -> None:
+        from github import Github  # Slow to import, and most processes never fetch.
+
+        self._requester = Github(
+            base_url=settings.GITHUB_API_URL,
+            user_agent="ciboard",
+            timeout=TIMEOUT,
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        ).requester
+
+    def send(
+        self, verb: str, path: str, token: str, parameters: Mapping[str, object] | None = None, etag: str = ""
+    ) -> Answer:
+        """Whatever host `path` names, the request goes to the API's own."""
+        headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+        if etag:
+            headers["If-None-Match"] = etag
+        try:
+            return Answer(*self._requester.requestJson(verb, path, dict(parameters or {}), headers))
+        except requests.RequestException as error:
+            raise Unavailable(describe(error)) from None
+        except RuntimeError:
+            raise Halted(f"{api_name()} redirects to another address. Set GITHUB_API_URL to that one.") from None
+
+    def close(self) -> None:
+        self._requester.close()
+
+
+def api_name() -> str:
+    return urlsplit(settings.GITHUB_API_URL).netloc.rpartition("@")[2]
+
+
+def describe(error: requests.RequestException) -> str:
+    """The cause without the exception's own text, which quotes the address."""
+    if isinstance(error, requests.exceptions.SSLError):
+        return "TLS failed; for a private certificate authority set REQUESTS_CA_BUNDLE"
+    if isinstance(error, requests.Timeout):
+        return "timed out"
+    system = re.search(r"\[(?:Errno|WinError) -?\d+\] ([\w ]+)", str(error))
+    return system[1].strip().lower() if system else "the connection broke"

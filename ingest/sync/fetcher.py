@@ -1,0 +1,177 @@
+"""One turn of fetching: this thread chooses tasks and stores answers, while the pool's threads ask GitHub."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from django.db import connection
+from django.db.models import Max
+
+from ingest import github
+from ingest.github import Gate, Halted, Need
+from ingest.models import Kind, SyncState, Task, TaskState
+from ingest.sync import outcomes, queue, ranks, tally
+from ingest.sync.handler import Scope
+from ingest.sync.lease import Lease, LeaseLost, budget, gate_of
+from ingest.sync.outcomes import DATABASE_AWAY, HANDLERS, Outcome
+from ingest.sync.pool import THREADS, Pool
+
+TURN = 30.0
+# Enough to keep the threads busy while a batch is stored. It is also the most that a kill can waste.
+_UNDER_WAY = 4 * THREADS
+_BATCH_SECONDS = 0.2
+_DRAIN_SECONDS = 5.0
+_DATABASE_PATIENCE = 30.0
+# Tasks of these kinds need a permission that a working token may lack.
+_GUARDED = {Kind.ANNOTATIONS, Kind.LISTING, Kind.LOG, Kind.BLOB}
+
+
+def fetch(seconds: float = TURN, should_stop: Callable[[], bool] = lambda: False) -> bool:
+    """Works until nothing is ready or the time is up. Returns whether there is more to do at once."""
+    if not _is_worth_a_turn() or not (lease := Lease.take()):
+        return False
+    try:
+        with closing(Pool(lease.gate, lease.credentials)) as pool:
+            return _Turn(lease, pool).run(time.monotonic() + seconds, should_stop)
+    except LeaseLost:
+        return False
+    finally:
+        with suppress(*DATABASE_AWAY):
+            lease.release()
+
+
+def _is_worth_a_turn() -> bool:
+    """Only reads, since it is asked every few seconds for years."""
+    row, now = budget(), time.time()
+    if row.held_until > now:
+        return False
+    if row.identity != github.identity():
+        return queue.followed().exists() or Task.objects.exists()
+    below = _rank_limit(gate_of(row))
+    return row.retry_at <= now and bool(below) and (queue.due().exists() or bool(queue.lanes(below)))
+
+
+def _rank_limit(gate: Gate) -> int:
+    """The budget allows the tasks below this rank."""
+    return 2**62 if gate.is_open(Need.HISTORY) else ranks.HISTORY if gate.is_open(Need.LIVE) else 0
+
+
+class _Turn:
+    def __init__(self, lease: Lease, pool: Pool) -> None:
+        self._lease, self._pool = lease, pool
+        self._under_way: dict[int, Task] = {}
+        self._unsaved: list[Outcome] = []
+        self._served: dict[int | None, float] = defaultdict(float)
+        self._allowed: set[tuple[int | None, str]] = set()
+        self._tallies = tally.Keeper()
+        self._halted = self._healthy = False
+        self._woken_at = 0.0
+
+    def run(self, deadline: float, should_stop: Callable[[], bool]) -> bool:
+        last_success, stopped_at, gave_up_at = time.monotonic(), None, deadline + 10 * TURN
+        while True:
+            try:
+                now = time.monotonic()
+                if stopped_at is None and (self._halted or should_stop()):
+                    stopped_at, gave_up_at = now, now + _DRAIN_SECONDS
+                    self._lease.gate.close()
+                self._save()
+                if stopped_at is None and now < deadline and not self._halted:
+                    self._start_more()
+                if not self._under_way or now > gave_up_at:
+                    with self._lease.writing():
+                        self._tallies.write(at_once=True)
+                    return stopped_at is None and now >= deadline
+                last_success = time.monotonic()
+            except DATABASE_AWAY:
+                # The answers in hand have been paid for, so they wait for the database to come back.
+                if connection.in_atomic_block or time.monotonic() - last_success > _DATABASE_PATIENCE:
+                    raise
+                connection.close()
+                time.sleep(0.5)
+            waiting = len(self._under_way) - len(self._unsaved)
+            self._unsaved += self._pool.collect(min(waiting, _UNDER_WAY // 2), _BATCH_SECONDS)
+
+    def _save(self) -> None:
+        if not self._unsaved and not self._lease.is_due:
+            return
+        by_repository = defaultdict(list)
+        for outcome in self._unsaved:
+            by_repository[outcome.task.repository_id].append(outcome)
+        halt = next((each.error for each in self._unsaved if isinstance(each.error, Halted)), None)
+        answered = [outcome.task for outcome in self._unsaved if outcome.value is not None]
+        with self._lease.writing():
+            for repository_id in sorted(by_repository, key=lambda pk: pk or 0):
+                outcomes.record(repository_id, by_repository[repository_id])
+            if halt or (answered and not self._healthy and not self._halted):
+                self._lease.note_health(halt)
+            self._tallies.note(by_repository)
+            self._tallies.write()
+        self._halted |= halt is not None
+        self._healthy |= bool(answered)
+        for outcome in self._unsaved:
+            task = self._under_way.pop(outcome.task.id)
+            if getattr(outcome.error, "status", None) == 403:
+                self._allowed.discard((task.repository_id, task.kind))
+            elif outcome.value is not None or getattr(outcome.error, "is_absent", False):
+                self._allowed.add((task.repository_id, task.kind))
+        self._unsaved = []
+
+    def _start_more(self) -> None:
+        if not self._under_way or time.monotonic() - self._woken_at > 0.5:
+            self._woken_at = time.monotonic()
+            queue.due().update(not_before=0)
+        below = _rank_limit(self._lease.gate)
+        if not below or len(self._under_way) > _UNDER_WAY - THREADS // 2:
+            return
+        lanes = sorted(queue.lanes(below), key=lambda lane: self._served[lane[0]])
+        for turn, (repository_id, blocked) in enumerate(lanes):
+            room = _UNDER_WAY - len(self._under_way)
+            if room <= 0:
+                return
+            self._served[repository_id] = time.monotonic()
+            with suppress(SyncState.DoesNotExist):  # removed just now
+                self._start(Scope(repository_id), blocked, below, max(1, room // (len(lanes) - turn)))
+
+    def _start(self, scope: Scope, blocked: bool, below: int, count: int) -> None:
+        lane = scope.repository_id
+        mine = [task for task in self._under_way.values() if task.repository_id == lane]
+        # Until one has succeeded, tasks that may be refused go one at a time.
+        untried = {kind for kind in _GUARDED if (lane, kind) not in self._allowed}
+        kinds = {Kind.REPOSITORY} if blocked else set(Kind) - (untried & {task.kind for task in mine})
+        tasks = queue.next_tasks(lane, below, count, [task.id for task in mine], kinds)
+        for kind, group in itertools.groupby(tasks, key=lambda task: Kind(task.kind)):
+            batch = list(group)
+            if kind not in kinds:
+                continue
+            if kind in untried:
+                kinds.discard(kind)
+                batch = batch[:1]
+                if self._set_aside_if_refused(lane, kind):
+                    self._start(scope, blocked, below, count)
+                    return
+            self._submit(scope, kind, batch)
+
+    def _set_aside_if_refused(self, lane: int | None, kind: Kind) -> bool:
+        refused = Task.objects.filter(repository_id=lane, state=TaskState.REFUSED, kind=kind, not_before__gt=0)
+        standing = refused.aggregate(until=Max("not_before"), error=Max("error"))
+        if standing["until"]:
+            with self._lease.writing():
+                outcomes.set_aside(lane, kind, standing["error"], standing["until"])
+                self._tallies.note([lane])
+        return bool(standing["until"])
+
+    def _submit(self, scope: Scope, kind: Kind, tasks: list[Task]) -> None:
+        try:
+            fetches = HANDLERS[kind].prepare(scope, tasks)
+        except (*DATABASE_AWAY, SyncState.DoesNotExist):
+            raise
+        except Exception as error:
+            for task in tasks:
+                self._pool.report(Outcome(task, error=error))
+        else:
+            for task, fetch_ in zip(tasks, fetches, strict=True):
+                self._pool.submit(task, fetch_)
+        self._under_way |= {task.id: task for task in tasks}

@@ -1,0 +1,90 @@
+"""Reading the workflow files that runs used: one listing for a commit, and each blob once."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from django.db.models import Max
+
+from ingest import bulk, clock
+from ingest.github import Refused, api
+from ingest.models import Kind, Name, Run, Task
+from ingest.store import store_listing, store_workflow_file, store_workflow_ref
+from ingest.store.records import jobs_of_runs, runs_by_id
+from ingest.sync import plan, queue
+from ingest.sync.handler import Done, Fetch, Handler, Scope
+
+# Joins a branch and a day into a ref that stands for the branch's tip on that day. No real ref can contain it.
+_ON_DAY = "@{"
+_ON_THE_TIP = ("push", "schedule", "workflow_dispatch")
+
+
+def _base(scope: Scope, source: str) -> str:
+    return api.by_name(source) if source else scope.base
+
+
+def _prepare_listings(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
+    places = (task.key.partition(":") for task in tasks)
+    return [
+        partial(api.workflow_files, base=_base(scope, source), ref=ref.partition(_ON_DAY)[0])
+        for source, _, ref in places
+    ]
+
+
+def _save_listings(scope: Scope, done: Done) -> None:
+    runs = Run.objects.filter(repository=scope.repository)
+    own_refs = []
+    for task, files in done:
+        source, _, ref = task.key.partition(":")
+        store_listing(scope.repository, source, ref, files)
+        if not source:
+            own_refs.append(ref)
+        elif files:
+            # Runs that made the same calls need the same blobs, so one of each will do.
+            calls = Name.objects.filter(id__in=runs.values("called_id"), text__contains=ref)
+            alike = runs.filter(called_id__in=calls.values("id")).values("called_id").annotate(one=Max("github_id"))
+            plan.for_files(scope.repository, list(runs_by_id(scope.repository, (r["one"] for r in alike)).values()))
+    replan(scope, runs.filter(workflow_ref__in=own_refs).values_list("github_id", flat=True))
+
+
+def _listing_refused(scope: Scope, task: Task, refusal: Refused) -> bool:
+    """An empty listing lets the rest of the work go on. A later one with files replaces it."""
+    _save_listings(scope, [(task, {})])
+    return False
+
+
+def _prepare_blobs(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
+    return [partial(api.blob, base=_base(scope, task.data["source"]), sha=task.key) for task in tasks]
+
+
+def _save_blobs(scope: Scope, done: Done) -> None:
+    for task, content in done:
+        store_workflow_file(scope.repository, task.key, task.data["path"], content)
+
+
+def _save_pins(scope: Scope, done: Done) -> None:
+    """Such a run used the files of the default branch as it then was, and GitHub does not say which commit that is."""
+    repository = scope.repository
+    if queue.pending(repository).filter(kind=Kind.WINDOW).exists():  # the run that tells may not be listed yet
+        queue.add([queue.new(repository, Kind.PIN, task.key, task.rank, delay=1) for task, _ in done])
+        return
+    on_default = Run.objects.filter(
+        repository=repository, branch=repository.default_branch, fork="", event__in=_ON_THE_TIP
+    ).order_by("-created_at")
+    runs = runs_by_id(repository, (int(task.key) for task, _ in done))
+    for run in runs.values():
+        before = on_default.filter(created_at__lte=run.created_at).values_list("commit", flat=True).first()
+        tip = f"{repository.default_branch}{_ON_DAY}{clock.today()}}}"
+        store_workflow_ref(repository, run, run.workflow_ref or before or tip)
+    replan(scope, runs)
+
+
+def replan(scope: Scope, run_ids: Iterable[int]) -> None:
+    for batch in bulk.batches(run_ids, 200):
+        jobs = jobs_of_runs(scope.repository, batch)
+        runs = runs_by_id(scope.repository, {job.run_id for job in jobs})
+        plan.for_jobs(scope.repository, scope.rules, runs.values(), jobs)
+
+
+LISTING = Handler(_prepare_listings, _save_listings, "Contents", _listing_refused)
+BLOB = Handler(_prepare_blobs, _save_blobs, "Contents")
+PIN = Handler(lambda _, tasks: [None] * len(tasks), _save_pins, "Contents")

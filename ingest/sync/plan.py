@@ -1,0 +1,155 @@
+"""Which requests the stored facts call for. Planning twice adds nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from ingest import bulk
+from ingest.definitions import Definitions
+from ingest.endings import Cause, read_endings
+from ingest.models import Job, JobHints, Kind, LogSample, LogState, Repository, Run, Task, WorkflowFile
+from ingest.names import texts_of
+from ingest.rules import Rules
+from ingest.sampling import sample_rank
+from ingest.steps import StepState, unpack_steps
+from ingest.sync import queue, ranks
+
+# Of a job's passing executions, these many are read for each version of its workflow, and one in 100 of the rest.
+SAMPLES = 3
+_OCCASIONAL = 2**31 // 100
+
+
+def for_runs(repository: Repository, rules: Rules, changed: list[Run]) -> None:
+    """Has the jobs of new or changed runs read."""
+    runs = not_ignored(rules, changed)
+    idle = {run.github_id for run in runs if ran_nothing(run)}
+    for batch in bulk.batches(idle):
+        unfinished = Job.objects.filter(repository=repository, run_id__in=batch).exclude(status="completed")
+        idle -= set(unfinished.values_list("run_id", flat=True))
+    wanted = [run for run in runs if run.github_id not in idle]
+    queue.renew([jobs_task(repository, run) for run in wanted if run.status == "completed"])
+    # An unfinished run changes all the time, so it keeps to the pace of its follow-ups.
+    queue.add([jobs_task(repository, run) for run in wanted if run.status != "completed"])
+
+
+def for_jobs(repository: Repository, rules: Rules, runs: Iterable[Run], jobs: Iterable[Job]) -> None:
+    """Has the workflow files, annotations and logs read that explain these jobs."""
+    by_id = {run.github_id: run for run in not_ignored(rules, runs)}
+    jobs = [job for job in jobs if job.run_id in by_id]
+    with_jobs = [by_id[run_id] for run_id in {job.run_id for job in jobs}]
+    if not with_jobs:
+        return
+    definitions = Definitions(repository, with_jobs)
+    tasks = list(_file_tasks(repository, definitions, with_jobs))
+    executions = without_ignored(rules, by_id, [job for job in jobs if job.is_execution])
+    cached = _cached(repository, executions)
+    candidates: dict[str, list[Job]] = defaultdict(list)
+    for job in executions:
+        run, rank = by_id[job.run_id], ranks.of_evidence(ended_at(job))
+        if job.conclusion != "success" and job.annotations is None:
+            tasks.append(queue.new(repository, Kind.ANNOTATIONS, job.github_id, rank))
+        if job.log_state != LogState.UNREAD:
+            continue
+        if _went_wrong(job):
+            tasks.append(queue.new(repository, Kind.LOG, job.github_id, rank))
+        elif (run.workflow_id, job.name_id) in cached:
+            tasks.append(queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day)))
+        elif job.conclusion == "success" and _version_is_settled(definitions, run):
+            candidates[f"{run.workflow_id}:{job.name_id}:{definitions.version_of(run) or ''}"].append(job)
+    sampled = _sample(repository, candidates)
+    queue.add(tasks + [queue.new(repository, Kind.LOG, j.github_id, ranks.of_evidence(ended_at(j))) for j in sampled])
+
+
+def for_files(repository: Repository, runs: list[Run]) -> None:
+    queue.add(list(_file_tasks(repository, Definitions(repository, runs), runs)))
+
+
+def for_cache(repository: Repository, workflow_id: int, name_id: int) -> None:
+    """Has every log read of a job that has turned out to use a cache."""
+    runs = Run.objects.filter(repository=repository, workflow_id=workflow_id)
+    jobs = Job.objects.filter(repository=repository, name_id=name_id, log_state=LogState.UNREAD)
+    jobs = jobs.filter(run_id__in=runs.values("github_id"))
+    for batch in bulk.batches(jobs.values_list("id", flat=True)):
+        queue.add(
+            [
+                queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day))
+                for job in Job.objects.filter(id__in=batch)
+                if job.is_execution
+            ]
+        )
+
+
+def jobs_task(repository: Repository, run: Run) -> Task:
+    return queue.new(repository, Kind.JOBS, run.github_id, ranks.of_run(run.updated_at))
+
+
+def ran_nothing(run: Run) -> bool:
+    return run.attempt == 1 and run.conclusion in ("skipped", "action_required")
+
+
+def ended_at(job: Job) -> int:
+    return job.completed_at or job.started_at or job.created_at or 0
+
+
+def not_ignored(rules: Rules, runs: Iterable[Run]) -> list[Run]:
+    runs = list(runs)
+    if not rules.ignored:
+        return runs
+    paths = texts_of(run.workflow_id for run in runs)
+    return [run for run in runs if not rules.ignores_workflow(paths[run.workflow_id])]
+
+
+def without_ignored(rules: Rules, runs: dict[int, Run], jobs: list[Job]) -> list[Job]:
+    if not rules.ignored:
+        return jobs
+    texts = texts_of([*(run.workflow_id for run in runs.values()), *(job.name_id for job in jobs)])
+    return [job for job in jobs if not rules.ignores_job(texts[runs[job.run_id].workflow_id], texts[job.name_id])]
+
+
+def _file_tasks(repository: Repository, definitions: Definitions, runs: list[Run]) -> Iterator[Task]:
+    listings: dict[str, Task] = {}
+    blobs: dict[str, Task] = {}
+    for run in runs:
+        if not run.workflow_ref:
+            yield queue.new(repository, Kind.PIN, run.github_id, ranks.of_evidence(run.created_at))
+        for file in definitions.files_of(run):
+            rank = ranks.of_run(run.updated_at)
+            if not definitions.is_listed(file):
+                key = f"{file.source}:{file.ref}"
+                listings[key] = queue.new(repository, Kind.LISTING, key, rank)
+            elif sha := definitions.sha_of(file):
+                blobs[sha] = queue.new(repository, Kind.BLOB, sha, rank, source=file.source, path=file.path)
+    yield from listings.values()
+    for batch in bulk.batches(blobs):
+        held = WorkflowFile.objects.filter(repository=repository, sha__in=batch).values_list("sha", flat=True)
+        yield from (blobs[sha] for sha in set(batch) - set(held))
+
+
+def _version_is_settled(definitions: Definitions, run: Run) -> bool:
+    own = (file for file in definitions.files_of(run) if not file.source)
+    return bool(run.workflow_ref) and all(map(definitions.is_listed, own))
+
+
+def _went_wrong(job: Job) -> bool:
+    if job.conclusion != "cancelled":
+        return job.conclusion in ("failure", "timed_out")
+    timed_out = any(ending.cause is Cause.JOB_TIMEOUT for ending in read_endings(job.annotations or []))
+    return timed_out or bool((unpack_steps(job.steps)["state"] == StepState.FAILURE).any())
+
+
+def _cached(repository: Repository, jobs: list[Job]) -> set[tuple[int, int]]:
+    hints = JobHints.objects.filter(repository=repository, has_cache=True).values_list("workflow_id", "name_id")
+    return {pair for batch in bulk.batches({job.name_id for job in jobs}) for pair in hints.filter(name_id__in=batch)}
+
+
+def _sample(repository: Repository, candidates: dict[str, list[Job]]) -> list[Job]:
+    rows = LogSample.objects.filter(repository=repository).values_list("key", "job_ids")
+    taken = {key: ids for batch in bulk.batches(candidates) for key, ids in rows.filter(key__in=batch)}
+    chosen, grown = [], []
+    for key, jobs in candidates.items():
+        before = taken.get(key, [])
+        ids = list(dict.fromkeys(before + [job.github_id for job in jobs]))[:SAMPLES]
+        if ids != before:
+            grown.append(LogSample(repository_id=repository.pk, key=key, job_ids=ids))
+        chosen += [job for job in jobs if job.github_id in ids or sample_rank(job.github_id) < _OCCASIONAL]
+    bulk.upsert(grown, ["repository_id", "key"], ["job_ids"])
+    return chosen

@@ -1,0 +1,92 @@
+"""Adding to the table of tasks, and choosing what is next."""
+
+import random
+import time
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from ingest import bulk, github
+from ingest.models import Kind, Repository, SyncState, Task, TaskState
+
+# The delay of a task that is kept only as the record of a gap.
+FOREVER = 1e12
+_KEY = ["repository_id", "kind", "key"]
+
+
+def new(
+    repository: Repository,
+    kind: Kind,
+    key: object = "",
+    rank: int = 0,
+    *,
+    delay: float = 0,
+    state: TaskState = TaskState.PENDING,
+    **data: Any,
+) -> Task:
+    not_before = time.time() + delay if delay else 0
+    return Task(
+        repository_id=repository.pk, kind=kind, key=str(key), rank=rank, not_before=not_before, state=state, data=data
+    )
+
+
+def add(tasks: Sequence[Task]) -> None:
+    """Leaves alone any that is there already, in whatever state."""
+    bulk.upsert(tasks, _KEY)
+
+
+def renew(tasks: Sequence[Task]) -> None:
+    """Starts over any that is there already, even if its request is under way: there is news since."""
+    for task in tasks:
+        task.stamp = random.getrandbits(62)
+    bulk.upsert(tasks, _KEY, ["data", "rank", "state", "not_before", "tries", "error", "stamp"])
+
+
+def unchanged(tasks: Iterable[Task]) -> QuerySet[Task]:
+    """The rows of those that have not been renewed since they were read."""
+    listed = list(tasks)
+    return Task.objects.filter(id__in=[task.id for task in listed], stamp__in={task.stamp for task in listed})
+
+
+def revive(tasks: QuerySet[Task]) -> None:
+    tasks.update(state=TaskState.PENDING, not_before=0, tries=0)
+
+
+def pending(repository: Repository) -> QuerySet[Task]:
+    return Task.objects.filter(repository=repository, state=TaskState.PENDING)
+
+
+def due(within: float = 0) -> QuerySet[Task]:
+    """Those put off until now, or until a moment from now."""
+    return Task.objects.filter(not_before__gt=0, not_before__lte=time.time() + within)
+
+
+def followed() -> QuerySet[SyncState]:
+    return SyncState.objects.filter(repository__host=github.host(), repository__is_demo=False)
+
+
+def lanes(below_rank: int) -> list[tuple[int | None, bool]]:
+    """Each repository that has a task ready, and whether it is blocked. None stands for the owners' lists."""
+    ready = _ready(below_rank).filter(repository_id=OuterRef("repository_id"))
+    identifying = Task.objects.filter(repository_id=OuterRef("repository_id"), kind=Kind.REPOSITORY, not_before=0)
+    states = followed().filter(Q(Exists(ready), error="") | Exists(identifying))
+    found: list[tuple[int | None, bool]] = [(pk, bool(error)) for pk, error in states.values_list("pk", "error")]
+    if Task.objects.filter(repository=None, not_before=0).exists():
+        found.append((None, False))
+    return found
+
+
+def next_tasks(
+    repository_id: int | None, below_rank: int, count: int, busy: Collection[int], kinds: Collection[str]
+) -> list[Task]:
+    """Nothing is written: only one fetcher runs, and it knows which tasks it has under way."""
+    ready = _ready(below_rank).filter(repository_id=repository_id).exclude(id__in=busy)
+    # As an exclusion, so that no planner prefers the index by kind to the one by rank.
+    if others := set(Kind.values) - set(kinds):
+        ready = ready.exclude(kind__in=others)
+    return list(ready.order_by("rank")[:count])
+
+
+def _ready(below_rank: int) -> QuerySet[Task]:
+    return Task.objects.filter(not_before=0, rank__lt=below_rank)

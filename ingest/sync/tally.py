@@ -1,0 +1,82 @@
+"""Counting what is stored and what is left. The fetcher keeps the counts, so that a page need not work them out."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from django.db.models import Count, Max
+
+from ingest import clock
+from ingest.models import Job, Kind, Repository, Run, Stage, SyncState, Task, TaskState, WorkflowFile
+from ingest.sync import queue
+from ingest.sync.runs import STALE_AFTER
+
+# Counting may take this share of the fetcher's time.
+_SHARE = 0.03
+_SOONEST = 1.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    runs: int = 0
+    stale_runs: int = 0
+    logs: dict[str, int] = field(default_factory=dict)  # by LogState
+    tasks: dict[str, int] = field(default_factory=dict)  # by "state kind"
+    errors: dict[str, str] = field(default_factory=dict)  # one for each "state kind" that is a gap
+    invalid_files: int = 0
+    invalid_example: str = ""
+
+    def of(self, state: TaskState, *kinds: Kind) -> int:
+        return sum(self.tasks.get(f"{state} {kind}", 0) for kind in kinds or Kind)
+
+    def error(self, state: TaskState, *kinds: Kind) -> str:
+        return max(self.errors.get(f"{state} {kind}", "") for kind in kinds or Kind)
+
+
+def count(repository: Repository) -> Tally:
+    runs, tasks = Run.objects.filter(repository=repository), Task.objects.filter(repository=repository)
+    logs = Job.objects.filter(repository=repository, log_state__gt="").values_list("log_state").annotate(n=Count("*"))
+    errors = tasks.filter(state__in=[TaskState.FAILED, TaskState.REFUSED]).values_list("state", "kind")
+    invalid = list(WorkflowFile.objects.filter(repository=repository).exclude(error="").values_list("error", flat=True))
+    return Tally(
+        runs=runs.count(),
+        stale_runs=sum(at < clock.now() - STALE_AFTER for at in _unfinished_times(repository)),
+        logs=dict(logs),
+        tasks={f"{state} {kind}": n for state, kind, n in tasks.values_list("state", "kind").annotate(n=Count("*"))},
+        errors={f"{state} {kind}": error for state, kind, error in errors.annotate(Max("error"))},
+        invalid_files=len(invalid),
+        invalid_example=max(invalid, default=""),
+    )
+
+
+def _unfinished_times(repository: Repository) -> Iterable[int]:
+    return Run.objects.filter(repository=repository).exclude(status="completed").values_list("updated_at", flat=True)
+
+
+def write(repository_id: int) -> None:
+    for state in SyncState.objects.filter(pk=repository_id).select_related("repository"):
+        rows = SyncState.objects.filter(pk=repository_id)
+        rows.update(tally=asdict(count(state.repository)))
+        if not queue.pending(state.repository).exists():
+            rows.filter(stage=Stage.IDLE, error="", listed_since__lte=state.since, since=state.since).update(
+                is_backfilled=True
+            )
+
+
+class Keeper:
+    """Rewrites the tallies of the repositories that have changed, but not too often."""
+
+    def __init__(self) -> None:
+        self._changed: set[int] = set()
+        self._next_at = 0.0
+
+    def note(self, repository_ids: Iterable[int | None]) -> None:
+        self._changed.update(pk for pk in repository_ids if pk is not None)
+
+    def write(self, *, at_once: bool = False) -> None:
+        began = time.monotonic()
+        if at_once or began >= self._next_at:
+            for pk in sorted(self._changed):
+                write(pk)
+            self._changed.clear()
+            self._next_at = began + max((time.monotonic() - began) / _SHARE, _SOONEST)

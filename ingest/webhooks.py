@@ -1,0 +1,75 @@
+"""GitHub's deliveries of `workflow_run` and `workflow_job`. They only make things sooner: polling finds it all too."""
+
+import hashlib
+import hmac
+import json
+from typing import Any
+from urllib.parse import parse_qs
+
+from django.conf import settings
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from ingest.active_rules import rules_for
+from ingest.models import Kind, Repository, TaskState
+from ingest.store import PayloadError, store
+from ingest.store.records import runs_by_id
+from ingest.sync import plan, queue, ranks
+
+# A run's payload is about 20 kB, and that of a job with 1,000 steps 250 kB.
+MOST_BYTES = 2 * 2**20
+# By then the run's own delivery or a poll has usually come, and no request is needed to learn of it.
+_FOLLOW_UP = 90
+
+
+@csrf_exempt
+@require_POST
+def receive(request: HttpRequest) -> HttpResponse:
+    if not settings.GITHUB_WEBHOOK_SECRET:
+        return _reply(403, "Webhooks are off. Set GITHUB_WEBHOOK_SECRET to the webhook's secret.")
+    body = request.read(MOST_BYTES + 1)
+    if len(body) > MOST_BYTES:
+        return _reply(413, f"The payload is over {MOST_BYTES:,} bytes.")
+    expected = "sha256=" + hmac.new(settings.GITHUB_WEBHOOK_SECRET.encode(), body, hashlib.sha256).hexdigest()
+    if not hmac.compare_digest(expected.encode(), request.headers.get("X-Hub-Signature-256", "").encode()):
+        return _reply(403, "The signature does not match. The webhook's secret must equal GITHUB_WEBHOOK_SECRET.")
+    event = request.headers.get("X-GitHub-Event", "")
+    if event not in ("workflow_run", "workflow_job"):
+        return _reply(200, "Ignored: only workflow_run and workflow_job are used.")
+    try:
+        is_form = request.content_type == "application/x-www-form-urlencoded"
+        payload = json.loads(parse_qs(body.decode())["payload"][0] if is_form else body)
+        github_id, subject = int(payload["repository"]["id"]), payload[event]
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
+        return _reply(400, f"The body is not a {event} payload.")
+    state = queue.followed().filter(repository__github_id=github_id).select_related("repository").first()
+    if state is None:
+        return _reply(200, "Ignored: this repository has not been added.")
+    try:
+        with transaction.atomic():
+            (_take_run if event == "workflow_run" else _take_job)(state.repository, subject)
+    except PayloadError as error:
+        return _reply(400, str(error))
+    return _reply(202, "Stored.")
+
+
+def _take_run(repository: Repository, payload: Any) -> None:
+    plan.for_runs(repository, rules_for(repository), store(repository, runs=[payload]).runs)
+
+
+def _take_job(repository: Repository, payload: Any) -> None:
+    changed, rules = store(repository, jobs=[payload]).jobs, rules_for(repository)
+    for run_id in {job.run_id for job in changed}:
+        runs = runs_by_id(repository, [run_id]).values()
+        if runs and not plan.not_ignored(rules, runs):
+            return
+        plan.for_jobs(repository, rules, runs, changed)
+        # The delivery that says it has finished may never come.
+        rank = ranks.at(ranks.Band.FOLLOW_UPS)
+        queue.add([queue.new(repository, Kind.JOBS, run_id, rank, delay=_FOLLOW_UP, state=TaskState.WATCHING)])
+
+
+def _reply(status: int, text: str) -> HttpResponse:
+    return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")
