@@ -44,7 +44,7 @@ class Clue:
     after: bytes
     time: int | None
     last_offset: int
-    count: int = 1
+    count: int = 0
     in_test_report: bool = False
 
     @classmethod
@@ -183,11 +183,12 @@ class Evidence:
     def _explains(self, cause: Clue, results: list[Clue], end: int) -> bool:
         """Whether the step failed of this cause, rather than went on and failed of something else."""
         passing = cause.rule.failure_class in _PASSING
+        most = 2 * cause.count >= len(self._verdict.tests)  # one slow download does not excuse forty failed tests
         if cause.in_test_report:
-            return not passing or 2 * cause.count >= len(self._verdict.tests)
+            return most or not passing
         if not results:
             return not passing or end - cause.last_offset < _FAR
-        if passing and self._verdict.tests:
+        if passing and self._verdict.tests and not (most and search(rules.EXCEPTION, cause.text) is not None):
             return False  # pytest gives each failure's own error, and this was not among them
         reach = _NEAR if passing else _FAR
         return any(abs(result.last_offset - cause.last_offset) < reach for result in results)

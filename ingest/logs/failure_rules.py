@@ -31,6 +31,7 @@ STEP_TIMEOUT = (
     r"^##\[error\]The (?:action|background step) (?:'(.*)' )?has timed out(?: after (\d{1,6}(?:\.\d+)?) min)?"
 )
 CANCELLED = r"^##\[error\](?:The operation|A task) was canceled\."
+EXCEPTION = START + r"(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception): +\S"
 DISK_WARNING = r"^##\[warning\]You are running out of disk space"
 
 _ENDINGS = [
@@ -215,7 +216,7 @@ _HINTS = [
         Role.HINT,
         "other",
         START + _MAVEN_GOAL,
-        START + r"(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception): +\S",
+        EXCEPTION,
         r"panicked at |: command not found|" + START + r"panic: ",
     ),
     *_rules(Role.HINT, "docker", r"ERROR: failed to (?:build: failed to )?solve"),

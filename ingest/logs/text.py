@@ -21,7 +21,8 @@ _LABELLED = re.compile(
     r"|(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|\.org/t/)[\w/-]{20,}"
     r"|([?&](?:[\w-]{0,30}(?:sig|signature|token|credential|secret|password)|key|jwt|code)=)[^\s&'\"]+"
     r"|(\bauthorization['\"]?[:=] ?['\"]?(?:(?:bearer|basic|token) )?|\bbearer (?=\S{16}))[\w.~+/=-]{8,}"
-    r"|((?:password|passwd|secret|[_-]token|(?:api|access|secret|private|account)[_-]?key)['\"]?(?:=|:(?!:) ?| = )['\"]?"
+    r"|((?:password|passwd|secret|[_-]token|(?:api|access|secret|private|account)[_-]?key)"
+    r"['\"]?(?:=|:(?!:) ?| = )['\"]?"
     r"|\btoken=['\"]?|--(?:password|token|api-key) |\bcurl .{0,200}?(?:-u|--user) ['\"]?)(?!\*\*\*)[^\s'\",;&]{4,}",
     re.IGNORECASE,
 )

@@ -16,6 +16,8 @@ TIMEOUT = "##[error]The action 'Train' has timed out after 15 minutes."
         (f"E   {OOM}\n{FAILED}", "gpu_oom"),
         (f"{OOM}\n{WATCHDOG}", "gpu_oom"),
         (WATCHDOG, "nccl"),
+        (f"OSError: Read timed out.\n{FAILED}", "network"),
+        (f"mirror 1: Read timed out.\n{FAILED}", "test"),
         ("Failed to initialize NVML: Driver/library version mismatch", "gpu_hardware"),
         ("run.sh: line 3:  812 Killed  python train.py", "host_oom"),
         ("Error while creating shared memory segment /dev/shm/nccl-a, error: No space left on device", "host_oom"),
