@@ -1,5 +1,6 @@
 """The forms of the sign-in and settings pages."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -24,9 +25,15 @@ def _password(label: str, autocomplete: str, **options: Any) -> forms.CharField:
     return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
 
 
-def _repositories(help_text: str) -> "forms.ModelMultipleChoiceField[Repository]":
-    return forms.ModelMultipleChoiceField(
-        Repository.objects.all(), required=False, widget=forms.CheckboxSelectMultiple, help_text=help_text
+def _repositories(offered: Iterable[Repository], help_text: str) -> forms.Field:
+    # Not ModelMultipleChoiceField, which hands a number too large for SQLite to the database.
+    by_id = {str(repository.pk): repository for repository in offered}
+    return forms.TypedMultipleChoiceField(
+        choices=[(key, repository.full_name) for key, repository in by_id.items()],
+        coerce=by_id.get,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text=help_text if by_id else "None has been added yet.",
     )
 
 
@@ -83,7 +90,12 @@ class RoleForm(forms.Form):
         initial="viewer",
         widget=forms.RadioSelect,
     )
-    repositories = _repositories("For a viewer of chosen repositories. Public ones are visible to everyone.")
+
+    def __init__(self, data: Any, initial: dict[str, Any] | None = None) -> None:
+        super().__init__(data, initial=initial)
+        self.fields["repositories"] = _repositories(
+            Repository.objects.all(), "For a viewer of chosen repositories. Public ones are visible to everyone."
+        )
 
     def clean_repositories(self) -> Any:
         chosen = self.cleaned_data["repositories"]
@@ -113,13 +125,11 @@ class TokenForm(forms.Form):
         required=False,
         help_text="Leave it empty for a token that does not expire.",
     )
-    repositories = _repositories("With none ticked, the token sees all that you see.")
-    can_write = forms.BooleanField(label="May add repositories", required=False)
 
     def __init__(self, data: Any, owner: User) -> None:
         super().__init__(data)
-        choice = self.fields["repositories"]
-        assert isinstance(choice, forms.ModelMultipleChoiceField)
-        choice.queryset = visible_repositories(owner)
-        if not owner.is_admin:
-            del self.fields["can_write"]
+        self.fields["repositories"] = _repositories(
+            visible_repositories(owner), "With none ticked, the token sees all that you see."
+        )
+        if owner.is_admin:
+            self.fields["can_write"] = forms.BooleanField(label="May add repositories", required=False)

@@ -1,7 +1,5 @@
 """Members, their API tokens, one-time links, and the attempts that the throttle counts."""
 
-from typing import ClassVar
-
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
@@ -18,7 +16,7 @@ class User(AbstractBaseUser):
     repositories = models.ManyToManyField(Repository, blank=True, related_name="+")
     added_at = models.DateTimeField(default=timezone.now)
 
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects = BaseUserManager["User"]()
 
     USERNAME_FIELD = "email"
 

@@ -99,7 +99,9 @@ def member_list(request: HttpRequest) -> HttpResponse:
 def member(request: HttpRequest, member_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=member_id)
     role = "admin" if user.is_admin else "limited" if user.is_limited else "viewer"
-    form = RoleForm(request.POST or None, initial={"role": role, "repositories": user.repositories.all()})
+    form = RoleForm(
+        request.POST or None, initial={"role": role, "repositories": [each.pk for each in user.repositories.all()]}
+    )
     if form.is_valid():
         try:
             _apply_role(user, form)

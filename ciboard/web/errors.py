@@ -2,7 +2,7 @@
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -14,4 +14,5 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
             content_type="text/plain; charset=utf-8",
             status=400,
         )
-    return render(request, "400.html", status=400)
+    # Without the request: reading it is what failed.
+    return HttpResponse(render_to_string("400.html"), status=400)

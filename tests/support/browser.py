@@ -63,7 +63,9 @@ def site(transactional_db, settings, monkeypatch):
 
 
 @pytest.fixture
-def open_page(chromium):
+def open_page(chromium, request):
+    if "site" in request.fixturenames:
+        request.getfixturevalue("site")  # Set up first, so that it outlives the pages.
     pages = []
 
     def open_one(**options):
