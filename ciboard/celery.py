@@ -12,7 +12,6 @@ from celery import Celery, beat, signals
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import Error, close_old_connections, connection
-from kombu import Queue
 
 from ciboard import periodic
 
@@ -26,7 +25,7 @@ def _queue(path: str) -> str:
 
 app = Celery("ciboard", broker=settings.REDIS_URL, fixups=[])
 app.conf.update(
-    task_queues=[Queue(_queue(path), routing_key=_queue(path)) for path, _ in periodic.JOBS],
+    task_queues={_queue(path): {"routing_key": _queue(path)} for path, _ in periodic.JOBS},
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

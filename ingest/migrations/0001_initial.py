@@ -272,6 +272,7 @@ class Migration(migrations.Migration):
                 ("swept_at", models.BigIntegerField(default=0)),
                 ("error", models.TextField(default="")),
                 ("is_gone", models.BooleanField(default=False)),
+                ("planned_rules", models.TextField(null=True)),
                 ("tally", models.JSONField(null=True)),
             ],
         ),

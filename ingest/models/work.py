@@ -82,6 +82,8 @@ class SyncState(models.Model):
     # Why the repository cannot be read. While it is set, nothing else is asked about it.
     error = models.TextField(default="")
     is_gone = models.BooleanField(default=False)
+    # Of the rules under which its work was planned; none until anything was.
+    planned_rules = models.TextField(null=True)
     tally = models.JSONField(null=True)  # see ingest.sync.tally
 
 

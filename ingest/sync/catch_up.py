@@ -16,22 +16,30 @@ _RUNS_AT_ONCE = 100
 
 
 def reread_logs(repository: Repository) -> int:
-    """Queues the logs read under other rules than today's, and all that is wanted but unread. Returns how many."""
-    if repository.is_demo or repository.github_id is None:
-        return 0
+    """Like `catch_up`, and also queues the logs read under other rules. Returns how many logs are now to be read."""
+    catch_up(repository, reread=True)
+    return queue.pending(repository).filter(kind=Kind.LOG).count()
+
+
+def catch_up(repository: Repository, *, reread: bool = False) -> None:
+    """Queues all that is wanted but was never read, such as the jobs of a workflow that is no longer ignored."""
+    if repository.is_demo:
+        return
+    planned = SyncState.objects.filter(pk=repository.pk, planned_rules=repository.rules_fingerprint)
+    if not reread and planned.exists():
+        return
     SyncState.objects.get_or_create(repository=repository, defaults={"since": default_start()})
-    scope, tasks = Scope(repository.pk), Task.objects.filter(repository=repository)
-    before = tasks.count()
+    scope = Scope(repository.pk)
     runs = Run.objects.filter(repository=repository, created_at__gte=clock.now() - _KEPT_AT_MOST)
     for ids in bulk.batches(runs.values_list("id", flat=True), _RUNS_AT_ONCE):
         with transaction.atomic():
             bulk.lock(repository)
-            _plan(scope, plan.not_ignored(scope.rules, Run.objects.filter(id__in=ids)))
+            _plan(scope, plan.not_ignored(scope.rules, Run.objects.filter(id__in=ids)), reread)
+    SyncState.objects.filter(pk=repository.pk).update(planned_rules=repository.rules_fingerprint)
     tally.write(repository.pk)
-    return max(tasks.count() - before, 0)
 
 
-def _plan(scope: Scope, runs: list[Run]) -> None:
+def _plan(scope: Scope, runs: list[Run], reread: bool) -> None:
     repository = scope.repository
     jobs = jobs_of_runs(repository, (run.github_id for run in runs))
     read = {(job.run_id, job.attempt) for job in jobs}
@@ -44,8 +52,9 @@ def _plan(scope: Scope, runs: list[Run]) -> None:
         ]
     )
     plan.for_jobs(repository, scope.rules, runs, jobs)
-    outdated = [job for job in jobs if job.log_state == LogState.READ and job.log_rules != scope.rules.log_fingerprint]
-    queue.add([_reread(repository, job) for job in outdated])
+    if reread:
+        current = scope.rules.log_fingerprint
+        queue.add([_reread(repository, j) for j in jobs if j.log_state == LogState.READ and j.log_rules != current])
 
 
 def _reread(repository: Repository, job: Job) -> Task:

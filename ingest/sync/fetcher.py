@@ -155,7 +155,7 @@ class _Turn:
             self._submit(scope, kind, batch)
 
     def _set_aside_if_refused(self, lane: int | None, kind: Kind) -> bool:
-        refused = Task.objects.filter(repository_id=lane, state=TaskState.REFUSED, kind=kind, not_before__gt=0)
+        refused = queue.lane(lane).filter(state=TaskState.REFUSED, kind=kind, not_before__gt=0)
         standing = refused.aggregate(until=Max("not_before"), error=Max("error"))
         if standing["until"]:
             with self._lease.writing():

@@ -47,8 +47,9 @@ def _save_listings(scope: Scope, done: Done) -> None:
 
 
 def _listing_refused(scope: Scope, task: Task, refusal: Refused) -> bool:
-    """An empty listing lets the rest of the work go on. A later one with files replaces it."""
-    _save_listings(scope, [(task, {})])
+    source, _, ref = task.key.partition(":")
+    if refusal.is_absent:
+        store_listing(scope.repository, source, ref, {})
     return False
 
 

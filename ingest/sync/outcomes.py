@@ -72,7 +72,7 @@ def record(repository_id: int | None, outcomes: list[Outcome]) -> None:
 
 def set_aside(repository_id: int | None, kind: str, error: str, until: float) -> None:
     """One refusal for want of a permission stands for all tasks of its kind."""
-    alike = Task.objects.filter(repository_id=repository_id, kind=kind).exclude(state=TaskState.GONE)
+    alike = queue.lane(repository_id).filter(kind=kind).exclude(state=TaskState.GONE)
     alike.filter(not_before__lt=until).update(state=TaskState.REFUSED, not_before=until, error=error)
 
 

@@ -53,7 +53,8 @@ def for_jobs(repository: Repository, rules: Rules, runs: Iterable[Run], jobs: It
             tasks.append(queue.new(repository, Kind.LOG, job.github_id, rank))
         elif (run.workflow_id, job.name_id) in cached:
             tasks.append(queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day)))
-        elif job.conclusion == "success" and _version_is_settled(definitions, run):
+        elif job.conclusion == "success":
+            # "Not known yet" counts as a version, so that a file which cannot be had holds nothing back.
             candidates[f"{run.workflow_id}:{job.name_id}:{definitions.version_of(run) or ''}"].append(job)
     sampled = _sample(repository, candidates)
     queue.add(tasks + [queue.new(repository, Kind.LOG, j.github_id, ranks.of_evidence(ended_at(j))) for j in sampled])
@@ -122,11 +123,6 @@ def _file_tasks(repository: Repository, definitions: Definitions, runs: list[Run
     for batch in bulk.batches(blobs):
         held = WorkflowFile.objects.filter(repository=repository, sha__in=batch).values_list("sha", flat=True)
         yield from (blobs[sha] for sha in set(batch) - set(held))
-
-
-def _version_is_settled(definitions: Definitions, run: Run) -> bool:
-    own = (file for file in definitions.files_of(run) if not file.source)
-    return bool(run.workflow_ref) and all(map(definitions.is_listed, own))
 
 
 def _went_wrong(job: Job) -> bool:

@@ -53,6 +53,11 @@ def revive(tasks: QuerySet[Task]) -> None:
     tasks.update(state=TaskState.PENDING, not_before=0, tries=0)
 
 
+def lane(repository_id: int | None) -> QuerySet[Task]:
+    """One repository's tasks; for None, those that list owners' repositories."""
+    return Task.objects.filter(Q(repository_id=repository_id))
+
+
 def pending(repository: Repository) -> QuerySet[Task]:
     return Task.objects.filter(repository=repository, state=TaskState.PENDING)
 
@@ -68,8 +73,10 @@ def followed() -> QuerySet[SyncState]:
 
 def lanes(below_rank: int) -> list[tuple[int | None, bool]]:
     """Each repository that has a task ready, and whether it is blocked. None stands for the owners' lists."""
-    ready = _ready(below_rank).filter(repository_id=OuterRef("repository_id"))
-    identifying = Task.objects.filter(repository_id=OuterRef("repository_id"), kind=Kind.REPOSITORY, not_before=0)
+    own = Task.objects.filter(repository_id=OuterRef("repository_id"))
+    ready = own.filter(not_before=0, rank__lt=below_rank)
+    # With the key, this is one row of the unique index.
+    identifying = own.filter(kind=Kind.REPOSITORY, key="", not_before=0)
     states = followed().filter(Q(Exists(ready), error="") | Exists(identifying))
     found: list[tuple[int | None, bool]] = [(pk, bool(error)) for pk, error in states.values_list("pk", "error")]
     if Task.objects.filter(repository=None, not_before=0).exists():
@@ -81,12 +88,8 @@ def next_tasks(
     repository_id: int | None, below_rank: int, count: int, busy: Collection[int], kinds: Collection[str]
 ) -> list[Task]:
     """Nothing is written: only one fetcher runs, and it knows which tasks it has under way."""
-    ready = _ready(below_rank).filter(repository_id=repository_id).exclude(id__in=busy)
+    ready = lane(repository_id).filter(not_before=0, rank__lt=below_rank).exclude(id__in=busy)
     # As an exclusion, so that no planner prefers the index by kind to the one by rank.
     if others := set(Kind.values) - set(kinds):
         ready = ready.exclude(kind__in=others)
     return list(ready.order_by("rank")[:count])
-
-
-def _ready(below_rank: int) -> QuerySet[Task]:
-    return Task.objects.filter(not_before=0, rank__lt=below_rank)

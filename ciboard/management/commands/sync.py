@@ -16,6 +16,7 @@ from ingest.coverage import coverage_of
 from ingest.models import Owner, Repository
 from ingest.rules import RulesError
 from ingest.sync import adding, status, tally
+from ingest.sync.catch_up import catch_up
 
 
 class Command(DatabaseCommand):
@@ -29,10 +30,10 @@ class Command(DatabaseCommand):
         try:
             names = list(dict.fromkeys(map(adding.parse_name, options["names"])))
             watch = Watch(names, self.stdout)
-            for changed in apply_rules_file():
-                sync.reread_logs(changed)
+            apply_rules_file()
             for name in names:
-                sync.add(name, options["since"])
+                for repository in sync.add(name, options["since"]):
+                    catch_up(repository)
         except (sync.SyncError, RulesError) as error:
             raise CommandError(error) from None
         failures = watch.until_done()
