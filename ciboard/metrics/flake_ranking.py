@@ -1,0 +1,246 @@
+"""Which flakes to fix first, and the failures that only look like flakes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+
+from ciboard.metrics.codes import CLASS_NAMES, StepResult
+from ciboard.metrics.health import deciding_executions, run_by_run
+from ciboard.metrics.rollups.layout import Column
+from ciboard.metrics.spans import at_least, end_of
+from ciboard.metrics.stats.groups import Groups, pair, ratio, unpair
+from ciboard.metrics.stats.proportions import rate_drop_p_value, wilson_lower_bound
+from ciboard.metrics.stats.tallies import commonest
+from ciboard.metrics.table import Table
+from ciboard.metrics.window import Window
+from ingest import clock
+from ingest.clock import DAY, to_datetime
+
+FlakeStatus = Literal["new", "continuing", "fixed"]
+
+_HISTORY_DAYS = 28
+_NEW_FOR = 7 * DAY
+_LEAST_CLEAN = 20
+_FIXED_BELOW = 0.02
+_MOST_TESTS = 5
+
+
+@dataclass(frozen=True)
+class RankedFlake:
+    """`wilson_lower_bound` is the least flake rate that the counts support, at 95% confidence.
+
+    `clean_executions` are the step's passes since it last failed in the way of its flakes. `tests` are the five that
+    flaked most. A `fixed` step may have no flake in the window, having had its last in the period before.
+    """
+
+    workflow: str
+    job: str
+    step: str
+    status: FlakeStatus
+    executions: int
+    failures: int
+    flakes: int
+    flake_rate: float | None
+    wilson_lower_bound: float
+    gpu_hours_lost: float
+    clean_executions: int
+    last_flake_at: datetime
+    failure_class: str | None
+    signature: str | None
+    failed_execution_id: int
+    passed_execution_id: int | None
+    tests: list[str]
+
+
+@dataclass(frozen=True)
+class SuspectedFlake:
+    """Failures that were never passed on provably the same code. `step` is null where none failed.
+
+    `lone_reds` lay between green runs of the default branch; `passed_in_other_run` counts those of a pull request
+    whose commit passed in another run.
+    """
+
+    workflow: str
+    job: str
+    step: str | None
+    suspected: int
+    lone_reds: int
+    passed_in_other_run: int
+    gpu_hours: float
+    last_at: datetime
+    execution_id: int
+
+
+@dataclass(frozen=True)
+class InfrastructureFlake:
+    """Of a pool's `lost_runners`, `reruns` were re-run, and `flakes` then passed."""
+
+    pool: str
+    lost_runners: int
+    reruns: int
+    flakes: int
+    gpu_hours_lost: float
+    last_flake_at: datetime
+    execution_id: int
+
+
+@dataclass(frozen=True)
+class FlakyTest:
+    """`failures` are the executions whose log names the test as failed; in `flakes` of them the step later passed."""
+
+    workflow: str
+    job: str
+    step: str
+    test: str
+    failures: int
+    flakes: int
+    last_flake_at: datetime
+    execution_id: int
+
+
+def flake_ranking(window: Window) -> list[RankedFlake]:
+    """Most GPU-hours lost first, then by the Wilson bound; fixed ones last."""
+    history = at_least(window, _HISTORY_DAYS).executions
+    step, result, owner = _flaky_steps(history)
+    steps, start = Groups(step), history["start"][owner].astype(np.int64)
+    inside, flaked = start >= window.first_day * DAY, result == StepResult.FLAKED
+    failed, signature = result >= StepResult.FAILED, history["signature"][owner]
+
+    # A failure that nobody re-ran is no flake, but one that reads the same shows that the flake is still there.
+    ways = pair(step[failed], signature[failed])
+    alike = flaked.copy()
+    alike[failed] |= np.isin(ways, ways[flaked[failed]]) & (signature[failed] > 0)
+    since_last = np.arange(len(step)) > steps.last_row(alike)[steps.of_row]
+    clean, before, recurrences = steps.count(since_last & ~failed), steps.count(~since_last), steps.count(alike)
+
+    # An execution's hours go to the first step that failed in it.
+    lost = steps.sum(history.gpu_hours()[owner], flaked & inside & (history["failed_step"][owner] == step))
+    executions, failures, flakes = steps.count(inside), steps.count(inside & failed), steps.count(inside & flaked)
+    classes, signatures = commonest(steps, history["failure_class"][owner], flaked), commonest(steps, signature, flaked)
+    first = start[steps.first_row(alike)]
+    lately = min(end_of(window), clock.now()) - _NEW_FOR
+    is_new = ((first >= lately) & (first - _NEW_FOR >= history["start"].min(initial=2**32 - 1))).tolist()
+
+    names, texts, tests = window.step_names(steps.keys), window.texts(signatures), defaultdict(list)
+    for test in flaky_tests(window):
+        tests[test.workflow, test.job, test.step].append(test.test)
+    rows = []
+    for at, (id_, last) in enumerate(zip(steps.keys, history.rows(owner[steps.last_row(flaked)]), strict=True)):
+        fixed = _is_fixed(recurrences[at], before[at], clean[at])
+        if not flakes[at] and not (fixed and last["start"] >= (window.first_day - window.filters.days) * DAY):
+            continue
+        rows.append(
+            RankedFlake(
+                *names[id_],
+                status="fixed" if fixed else "new" if is_new[at] else "continuing",
+                executions=executions[at],
+                failures=failures[at],
+                flakes=flakes[at],
+                flake_rate=ratio(flakes[at], executions[at]),
+                wilson_lower_bound=wilson_lower_bound(flakes[at], executions[at]),
+                gpu_hours_lost=round(lost[at], 4),
+                clean_executions=clean[at],
+                last_flake_at=to_datetime(last["start"]),
+                failure_class=CLASS_NAMES[classes[at]],
+                signature=texts[signatures[at]] or None,
+                failed_execution_id=last["id"],
+                passed_execution_id=last["flake_passed_id"] or None,
+                tests=tests[names[id_]][:_MOST_TESTS],
+            )
+        )
+    rows.sort(key=lambda row: (row.workflow, row.job, row.step))
+    return sorted(rows, key=lambda row: (row.status == "fixed", -row.gpu_hours_lost, -row.wilson_lower_bound))
+
+
+def suspected_flakes(window: Window) -> list[SuspectedFlake]:
+    """Most first."""
+    branch = deciding_executions(window)
+    order = run_by_run(branch)
+    red, job = branch["red"][order], branch["job"][order]
+    lone_ids = branch["id"][order[1:-1][red[1:-1] & ~red[:-2] & ~red[2:] & (job[:-2] == job[2:])]]
+    table = window.executions
+    table = table.where(table["red"] & ~table["flake"] & ~table["mirror"])
+    table = table.where(np.isin(table["id"], lone_ids) | table["passed_in_other_run"])
+    steps = Groups(pair(table["job"], table["failed_step"]))
+    jobs, texts = window.job_names(table["job"].tolist()), window.texts(table["failed_step"].tolist())
+    rows = [
+        SuspectedFlake(*jobs[job], texts[step] or None, count, count - passed, passed, round(hours, 4), *last)
+        for (job, step), count, passed, hours, last in zip(
+            map(unpair, steps.keys),
+            steps.count(),
+            steps.count(table["passed_in_other_run"]),
+            steps.sum(table.gpu_hours()),
+            _moments(table, steps.last_row()),
+            strict=True,
+        )
+    ]
+    return sorted(rows, key=lambda row: (-row.suspected, -row.gpu_hours, row.workflow, row.job, row.step or ""))
+
+
+def infrastructure_flakes(window: Window) -> list[InfrastructureFlake]:
+    """Most GPU-hours lost first."""
+    lost = window.executions.where(window.executions["failure_class"] == CLASS_NAMES.index("runner_lost"))
+    pools, passed = Groups(lost["pool"]), lost["retry_passed"]
+    names = window.texts(pools.keys)
+    rows = [
+        InfrastructureFlake(names[pool], count, reruns, flakes, round(hours, 4), *last)
+        for pool, count, reruns, flakes, hours, last in zip(
+            pools.keys,
+            pools.count(),
+            pools.count(lost["retried_at"] > 0),
+            pools.count(passed),
+            pools.sum(lost.gpu_hours(), passed),
+            _moments(lost, pools.last_row(passed)),
+            strict=True,
+        )
+        if flakes
+    ]
+    return sorted(rows, key=lambda row: (-row.gpu_hours_lost, -row.flakes, row.pool))
+
+
+def flaky_tests(window: Window) -> list[FlakyTest]:
+    """Most flakes first."""
+    table = window.failed_tests
+    keys = pair(table["step"], table["test"])
+    table = table.where(np.isin(keys, keys[table["flake"]]))
+    tests = Groups(pair(table["step"], table["test"]))
+    steps, texts = window.step_names(table["step"].tolist()), window.texts(table["test"].tolist())
+    rows = [
+        FlakyTest(*steps[step], texts[test], failures, flakes, *last)
+        for (step, test), failures, flakes, last in zip(
+            map(unpair, tests.keys),
+            tests.count(),
+            tests.count(table["flake"]),
+            _moments(table, tests.last_row(table["flake"])),
+            strict=True,
+        )
+    ]
+    return sorted(rows, key=lambda row: (-row.flakes, -row.failures, row.workflow, row.job, row.step, row.test))
+
+
+def _flaky_steps(executions: Table) -> tuple[Column, Column, Column]:
+    """The id, result and execution's position of every counted execution of a step that has a flake."""
+    red = executions.where(executions["red"] & ~executions["mirror"]).steps("step", "result")
+    flaky = np.unique(red["step"][red["result"] == StepResult.FLAKED])
+    steps = executions.steps("step", "result")
+    is_flaky = np.zeros(int(steps["step"].max(initial=0)) + 1, bool)
+    is_flaky[flaky] = True
+    chosen = np.flatnonzero(is_flaky[steps["step"]])
+    owner = executions.step_owners()[chosen]
+    counted = (steps["result"][chosen] != StepResult.UNCOUNTED) & ~executions["mirror"][owner]
+    return steps["step"][chosen[counted]], steps["result"][chosen[counted]], owner[counted]
+
+
+def _is_fixed(recurrences: int, executions_before: int, clean: int) -> bool:
+    """One flake gives no rate that could have dropped."""
+    if recurrences < 2 or clean < _LEAST_CLEAN:
+        return False
+    return rate_drop_p_value(recurrences, executions_before, 0, clean) < _FIXED_BELOW
+
+
+def _moments(table: Table, positions: Column) -> list[tuple[datetime, int]]:
+    """The start and id of each."""
+    return list(zip(map(to_datetime, table["start"][positions].tolist()), table["id"][positions].tolist(), strict=True))
