@@ -1,4 +1,4 @@
-"""Distinct and commonest values by group."""
+"""Distinct values, commonest values and rows by group."""
 
 import numpy as np
 
@@ -21,3 +21,11 @@ def commonest(groups: Groups, values: Column, where: Column | None = None) -> li
     np.maximum.at(best, cells >> 32, pair(counts, cells & 0xFFFFFFFF))
     found: list[int] = (best & 0xFFFFFFFF).tolist()
     return found
+
+
+def rows_by_group(groups: Groups, where: Column) -> list[Column]:
+    """The positions of each group's rows, in order."""
+    rows = np.flatnonzero(where)
+    # The narrowest type sorts in linear time.
+    order = np.argsort(groups.of_row[rows].astype(np.min_scalar_type(len(groups.keys))), kind="stable")
+    return np.split(rows[order], np.cumsum(groups.count(where)))[:-1]
