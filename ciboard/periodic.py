@@ -9,6 +9,7 @@ FETCH = "ingest.tasks.fetch"
 JOBS: tuple[tuple[str, float], ...] = (
     ("ingest.tasks.schedule", 10),
     (FETCH, 1),
+    ("ciboard.access.sign_in.forget_expired_sessions", 3600),
     ("ciboard.metrics.rollups.refresh", 3),
 )
 

@@ -19,7 +19,6 @@ and in the template: `{% include "parts/chart.html" with chart=chart %}`.
   boxes are set by the script; a figure's own layout wins. The height defaults to 300.
 - A click on a point follows its `customdata`, or the first item of that, if it is a path on this site. A keyboard
   cannot click there, so put the same links in a table.
-- Use `go.Scatter`, not `Scattergl`: the Content-Security-Policy forbids the code that WebGL traces generate.
 """
 
 import html

@@ -2,6 +2,7 @@
 
 const charts = [...document.querySelectorAll(".chart")];
 const LETTER_WIDTH = 6.5;
+const TICK_WIDTH = 64;
 
 function loadLibrary(src) {
   return new Promise((onload, onerror) => {
@@ -79,6 +80,16 @@ function shortenNames({ data, layout }) {
   layout.yaxis.labelalias = aliases;
 }
 
+// Fewer ticks, where plotly would tilt them.
+function thinTicks(axis, room) {
+  const most = Math.max(2, Math.floor(room / TICK_WIDTH));
+  if (axis.type === "category") return;
+  axis.nticks ??= Math.min(most, 10);
+  if (!Array.isArray(axis.tickvals)) return;
+  const stride = Math.ceil((axis.tickvals.length - 1) / most) || 1;
+  for (const key of ["tickvals", "ticktext"]) axis[key] &&= axis[key].filter((_, index) => index % stride === 0);
+}
+
 function linkOf({ points }) {
   const target = [points[0]?.customdata].flat()[0];
   if (typeof target !== "string" || !/^[/?]/.test(target)) return null;
@@ -103,7 +114,10 @@ function followClicks(chart) {
 async function draw(chart) {
   const source = JSON.parse(chart.nextElementSibling.textContent);
   Object.assign(source.layout, { template: template(), width: chart.clientWidth, height: chart.clientHeight, uirevision: 1 });
-  if (source.layout.yaxis?.type === "category") shortenNames(source);
+  if (source.layout.yaxis?.type === "category") {
+    shortenNames(source);
+    thinTicks((source.layout.xaxis ??= {}), 0.4 * chart.clientWidth);
+  }
   const { data, layout } = withColors(source, colorResolver());
   await Plotly.react(chart, data, layout, { displayModeBar: false });
   if (!("drawn" in chart.dataset)) followClicks(chart);

@@ -6,12 +6,14 @@ from datetime import timedelta
 
 import pytest
 from aiosmtpd.controller import Controller
+from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 from django.test import Client
 from django.utils import timezone
 
 from ciboard.access import links
 from ciboard.access.models import Attempt, Link, User
+from ciboard.access.sign_in import forget_expired_sessions
 
 pytestmark = pytest.mark.django_db
 PASSWORD = "a long phrase"
@@ -79,6 +81,14 @@ def test_signing_out_takes_a_post(client, admin):
     assert client.get("/sign-out/").status_code == 405
     client.post("/sign-out/")
     assert not is_signed_in(client)
+
+
+def test_expired_sessions_are_deleted(client, admin):
+    Client().force_login(admin)
+    Session.objects.update(expire_date=timezone.now())
+    client.force_login(admin)
+    forget_expired_sessions()
+    assert Session.objects.get().pk == client.session.session_key
 
 
 def test_an_account_is_throttled_from_every_address_until_the_window_passes(admin, viewer):
