@@ -59,11 +59,11 @@ def _run(words: list[str]) -> None:
 
 
 def _keep_demo_apart() -> None:
-    """Made-up history gets a database of its own, and reaches no real inbox or chat."""
+    """Made-up history gets a database of its own, which no real repository, inbox or chat is connected to."""
     os.environ["CIBOARD_HOME"] = str(home_folder() / "demo")
-    for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "CIBOARD_RULES", "CIBOARD_ALERT_WEBHOOK_URL"):
-        os.environ.pop(name, None)
-        os.environ.pop(f"{name}_FILE", None)
+    real = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "CIBOARD_RULES", "CIBOARD_ALERT_", "GITHUB_TOKEN", "GITHUB_APP_")
+    for name in [name for name in os.environ if name.startswith(real)]:
+        del os.environ[name]
 
 
 def _fail(message: str) -> NoReturn:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
+
 from ciboard.metrics.codes import RestoreResult
 from ciboard.metrics.stats.groups import Groups, pair, ratio, unpair
 from ciboard.metrics.table import Table
 from ciboard.metrics.window import Window
+from ingest import names
 from ingest.clock import DAY, to_date
 
 
@@ -64,10 +67,10 @@ def caches(window: Window) -> list[CacheRate]:
     jobs, steps, tools, by_design = (
         restores[column][newest].tolist() for column in ("job", "step", "tool", "prefix_match")
     )
-    texts, names, basis = window.texts([*steps, *tools]), window.job_names(jobs), _basis(window)
+    texts, job_names, basis = window.texts([*steps, *tools]), window.job_names(jobs), _basis(window)
     rows = [
         CacheRate(
-            *names[jobs[at]],
+            *job_names[jobs[at]],
             texts[steps[at]] or None,
             texts[tools[at]],
             *figures,
@@ -87,20 +90,24 @@ def cache_groups(restores: Table) -> Groups:
     return Groups(pair(place, restores["tool"]))
 
 
+def whole_restores(window: Window) -> Table:
+    """For rates over all caches. Gradle restores one cache as a dozen archives, which would swamp the others."""
+    return window.restores.where(~np.isin(window.restores["tool"], names.find(window.repository, "gradle-parts")))
+
+
 def daily_caches(window: Window) -> list[DayCacheRate]:
-    days = Groups(window.restores["start"] // DAY)
-    return [
-        DayCacheRate(to_date(day), *each) for day, each in zip(days.keys, _figures(window.restores, days), strict=True)
-    ]
+    restores = whole_restores(window)
+    days = Groups(restores["start"] // DAY)
+    return [DayCacheRate(to_date(day), *each) for day, each in zip(days.keys, _figures(restores, days), strict=True)]
 
 
 def compiler_caches(window: Window) -> list[CompilerCacheRate]:
     counters = window.counters
     groups = Groups(pair(counters["job"], counters["tool"]))
     keys, basis = list(map(unpair, groups.keys)), _basis(window)
-    texts, names = window.texts(tool for _, tool in keys), window.job_names(job for job, _ in keys)
+    texts, job_names = window.texts(tool for _, tool in keys), window.job_names(job for job, _ in keys)
     rows = [
-        CompilerCacheRate(*names[job], texts[tool], int(hits), int(misses), ratio(hits, hits + misses), *basis[job])
+        CompilerCacheRate(*job_names[job], texts[tool], int(hits), int(misses), ratio(hits, hits + misses), *basis[job])
         for (job, tool), hits, misses in zip(
             keys, groups.sum(counters["hits"]), groups.sum(counters["misses"]), strict=True
         )

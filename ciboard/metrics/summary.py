@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ciboard.metrics.caches import whole_restores
 from ciboard.metrics.codes import Outcome, RestoreResult
 from ciboard.metrics.stats.groups import percentile, ratio
 from ciboard.metrics.window import Window
@@ -37,7 +38,7 @@ class Summary:
 def summary(window: Window) -> Summary:
     executions = window.executions
     outcomes = np.bincount(executions["outcome"], minlength=len(Outcome)).tolist()
-    results = np.bincount(window.restores["result"], minlength=len(RestoreResult)).tolist()
+    results = np.bincount(whole_restores(window)["result"], minlength=len(RestoreResult)).tolist()
     on_gpu, hours = executions["gpus"] > 0, executions.gpu_hours()
     gpu_durations = executions["duration"][on_gpu & (executions["outcome"] == Outcome.SUCCESS)]
     return Summary(
