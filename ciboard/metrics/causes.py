@@ -131,7 +131,7 @@ def _sample_lines(window: Window, ids: list[int]) -> dict[tuple[int, str], str]:
     return {
         (id_, failure.signature): failure.line
         for id_, log in jobs.values_list("github_id", "log")
-        if (failure := reclassify(LogFindings.from_json(log), rules).failure) and failure.line
+        if (failure := reclassify(LogFindings.from_json(log or {}), rules).failure) and failure.line
     }
 
 

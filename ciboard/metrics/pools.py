@@ -215,13 +215,15 @@ def _pool(window: Window, name: str, work: _Work, known: Supply, at_work: set[in
 
 
 def _goes_unanswered(executions: Table, unstarted: Table, work: _Work) -> bool:
-    """Whether a job has waited long, all of that time after the pool's last work."""
+    """Whether a job that came after the pool's last pick-up has waited long, with the pool idle."""
     if not work.queued and not len(work.unstarted):
         return False
-    last = int((executions["start"][work.rows].astype(np.int64) + executions["duration"][work.rows]).max(initial=0))
+    starts = executions["start"][work.rows].astype(np.int64)
+    last_end = (starts + executions["duration"][work.rows]).max(initial=0)
     began = np.array([*unstarted["start"][work.unstarted].tolist(), *(job.since for job in work.queued)])
     waited = np.array([*unstarted["waited"][work.unstarted].tolist(), *(job.age for job in work.queued)])
-    return bool((began + waited - np.maximum(began, last)).max() >= (_DEAD_AFTER if len(work.rows) else _LONG_WAIT))
+    idle = (began + waited - np.maximum(began, last_end))[began >= starts.max(initial=0)]
+    return bool(idle.max(initial=0) >= (_DEAD_AFTER if len(work.rows) else _LONG_WAIT))
 
 
 def _hourly_busy_shares(machines: Machines, known: Supply) -> list[float | None]:
@@ -233,7 +235,8 @@ def _hourly_busy_shares(machines: Machines, known: Supply) -> list[float | None]
 
 
 def _hour_of_week(moments: Column) -> Column:
-    return (moments // HOUR + 24 * _EPOCH_WEEKDAY) % _WEEK_HOURS
+    hours: Column = (moments // HOUR + 24 * _EPOCH_WEEKDAY) % _WEEK_HOURS
+    return hours
 
 
 def _share(busy: float, offered: float) -> float | None:

@@ -77,8 +77,10 @@ class Precedents:
             verdict, runs = "broken_on_default_branch", f"{branch.alike} runs" if branch.alike > 1 else "run"
             reason = f"It failed in the same way in the default branch's last {runs}, up to {self._short(branch)}."
         elif failure_class == "timeout":
-            verdict, advised = "timeout", passed > 0 and 2 * passed >= reruns
-            reason = f"It ran past {'a step' if row['step_breach'] else 'the job'}'s time limit."
+            hung = self._looks_hung(row, ended)
+            verdict, advised = "timeout", 2 * passed >= reruns if reruns else hung
+            how = ", at over twice the job's usual time" if hung else ""
+            reason = f"It ran past {'a step' if row['step_breach'] else 'the job'}'s time limit{how}."
         elif is_flaky:
             verdict, advised = "known_flaky", True
             times = "once" if flakes == 1 else f"{flakes} times"
@@ -127,6 +129,12 @@ class Precedents:
         alike &= (signatures == row["signature"]) | (signatures == 0) | (row["signature"] == 0)
         streak = len(order) if alike.all() else int(alike.argmin())
         return _Branch(int(table["commit"][order[0]]), bool(table["red"][order[0]]), streak)
+
+    def _looks_hung(self, row: Row, ended: int) -> bool:
+        """A job that is merely slow would run out of time again."""
+        table = self._before(row, ended)
+        passes = table["duration"][(table["outcome"] == Outcome.SUCCESS) & (table["duration"] >= 0)]
+        return len(passes) >= _LEAST_PASSES and bool(row["duration"] > 2 * np.median(passes))
 
     def _unexcused(self, row: Row, ended: int, branch: _Branch | None, like: Column) -> tuple[VerdictName, str]:
         red = self._red

@@ -20,6 +20,7 @@ _SUSPECT_BELOW = 0.001
 _EXACT_BELOW = 0.01
 # Standard errors by which a runner must differ from its peers, allowing for chance in their rate too.
 _LEAST_CONTRAST = 2
+_LEAST_FAILURES = 3
 _LEAST_TIMED = 5
 _HOSTED_NAME = re.compile(r"GitHub Actions(?: \d+)?|Hosted Agent")
 
@@ -28,7 +29,7 @@ _HOSTED_NAME = re.compile(r"GitHub Actions(?: \d+)?|Hosted Agent")
 class Runner:
     """`failures` include timeouts. `p_value` is the chance of so many at the other runners' rate on the same jobs.
 
-    It is null where they ran those jobs too seldom to tell, and for a `hosted` name, which GitHub gives to one fresh
+    It is null where there is too little data to tell, and for a `hosted` name, which GitHub gives to one fresh
     machine after another. `since` is when a suspect runner's failures rose. `slowness` is 1.2 for a runner whose
     passes usually take a fifth longer than its peers'.
     """
@@ -157,13 +158,15 @@ def _findings(window: Window) -> dict[int, _Finding]:
     # Each job's rate leans by one execution toward the peers' rate over all the runner's jobs, which is never 0 or 1.
     overall = (peers.by_runner(peer_failures) + 0.5) / (peers.by_runner(peer_tries) + 1)
     rates = (peer_failures + overall[peers.runner]) / (peer_tries + 1)
+    # Peers that never failed show only that their rate is below about one in as many executions.
+    rates = np.maximum(rates, 1 / (peers.by_runner(peer_tries) + 2)[peers.runner])
 
     # Mantel and Haenszel's statistic.
     total = np.maximum(tries + peer_tries, 2)
     joint = (failures + peer_failures) / total
     surplus = peers.by_runner(failures - tries * joint)
     variance = peers.by_runner(tries * peer_tries * joint * (1 - joint) / (total - 1))
-    stands_out = (surplus > _LEAST_CONTRAST * np.sqrt(variance)).tolist()
+    stands_out = (surplus > _LEAST_CONTRAST * np.sqrt(variance)) & (peers.by_runner(failures) >= _LEAST_FAILURES)
 
     compared, observed, expected = (peers.by_runner(each).tolist() for each in (tries, failures, tries * rates))
     findings = {}

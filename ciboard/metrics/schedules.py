@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import median
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from ingest.models import Repository, Run, SyncState, WorkflowFile
 from ingest.workflows import WorkflowError, parse_workflow
 
 _HISTORY_DAYS = 60
-_LEAST_RUNS = 4
-# Long enough to have seen the pause of a schedule that skips weekends.
-_LEAST_SPAN = 7 * DAY
+_LEAST_RUNS = 3
+# Long enough to have seen the pause of a schedule that skips nights, and of one that may skip days.
+_LEAST_SPAN = 36 * HOUR
+_LEAST_SPAN_BY_DAY = 7 * DAY
 _GRACE = 2 * HOUR
 _BEHIND_AFTER = 6 * HOUR
 
@@ -55,18 +57,20 @@ def silent_schedules(window: Window) -> list[SilentSchedule]:
         if count < _LEAST_RUNS or gaps.sum() < _LEAST_SPAN or as_of - last <= 2 * gaps.max() + _GRACE:
             continue
         if workflow in history.runs["workflow"]:
-            overdue.append((paths[workflow], count, last, int(ids[stop - 1]), int(np.median(gaps))))
+            overdue.append((paths[workflow], count, last, int(ids[stop - 1]), gaps.tolist()))
     if not overdue:
         return []
 
     newest = _newest_run_id(history)
     files = _Files(repository, [newest, *(run_id for *_, run_id, _ in overdue)])
     rows = []
-    for path, count, last, run_id, gap in overdue:
+    for path, count, last, run_id, gaps in overdue:
         then, now = files.crons(run_id, path), files.crons(newest, path)
+        if sum(gaps) < _LEAST_SPAN_BY_DAY and not (then and all(cron.endswith(" * * *") for cron in then)):
+            continue
         # A schedule that was removed is not missed, and one that was changed has a rhythm not yet seen.
         if now is None or (now and then in (None, now)):
-            rows.append(SilentSchedule(path, count, to_datetime(last), run_id, gap, as_of - last, now))
+            rows.append(SilentSchedule(path, count, to_datetime(last), run_id, int(median(gaps)), as_of - last, now))
     return sorted(rows, key=lambda row: (-row.silent_seconds, row.workflow))
 
 

@@ -1,0 +1,72 @@
+from datetime import timedelta
+
+import pytest
+
+from ciboard.metrics.runners import excess_failure_hours, runners
+from tests.support.attempts import GPU, series
+from tests.support.history import window
+from tests.support.payloads import DAY, START
+
+
+def on(repository, runner, outcomes, at=0, **fields):
+    series(repository, at, outcomes, **GPU | {"runner_name": runner} | fields)
+
+
+def by_name(repository):
+    return {row.runner: row for row in runners(window(repository))}
+
+
+def test_a_runner_counts_from_its_second_execution(repository):
+    assert runners(window(repository)) == []
+    assert len(excess_failure_hours(window(repository))) == 0
+    on(repository, "once", "F")
+    on(repository, "twice", "FC")
+    assert [(row.runner, row.executions, row.failures, row.busy_hours) for row in runners(window(repository))] == [
+        ("twice", 2, 1, 0.5)
+    ]
+
+
+def test_a_sick_runner_is_found_with_its_onset_and_cost(repository):
+    on(repository, "well", "." * 49)
+    on(repository, "sick", "." * 24 + "F" * 10)
+    sick, well = runners(window(repository))
+    assert (sick.runner, sick.suspect, well.suspect, well.p_value) == ("sick", True, False, 1)
+    assert 0 < sick.p_value < 1e-9
+    assert sick.since == START + timedelta(minutes=DAY + 1)
+    assert excess_failure_hours(window(repository)).sum() == pytest.approx(10, abs=0.1)
+
+
+def test_one_failure_beside_flawless_peers_is_not_suspect(repository):
+    on(repository, "well", "." * 200)
+    on(repository, "unlucky", "F" + "." * 9)
+    assert not by_name(repository)["unlucky"].suspect
+
+
+def test_a_runner_that_gets_the_broken_job_is_not_blamed(repository):
+    on(repository, "a", "F" * 30, name="broken")
+    on(repository, "b", "FF", name="broken")
+    on(repository, "a", "." * 5)
+    on(repository, "b", "." * 60)
+    assert not any(row.suspect for row in runners(window(repository)))
+    assert not excess_failure_hours(window(repository)).any()
+
+
+@pytest.mark.parametrize("peers", ["", "..."])
+def test_too_few_peers_is_not_enough_data(repository, peers):
+    on(repository, "alone", "F.." * 30)
+    on(repository, "peer", peers)
+    row = by_name(repository)["alone"]
+    assert (row.suspect, row.p_value, row.expected_failures) == (False, None, None)
+
+
+def test_hosted_names_are_not_machines(repository):
+    on(repository, "GitHub Actions 2", "F" * 20)
+    on(repository, "GitHub Actions 3", "." * 40)
+    assert [(row.hosted, row.suspect) for row in runners(window(repository))] == [(True, False)] * 2
+
+
+def test_slowness_compares_the_same_jobs(repository):
+    on(repository, "quick", "." * 5)
+    on(repository, "slow", "." * 5, steps=[("Test", "success", 18)])
+    on(repository, "slow", "." * 9, name="long", steps=[("Test", "success", 50)])
+    assert {name: row.slowness for name, row in by_name(repository).items()} == {"quick": 0.833, "slow": 1.2}
