@@ -1,0 +1,102 @@
+"""Columns and tables that several pages have. Rows need only the attributes that each names."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.executions import Execution
+from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.frame import Page
+from ciboard.web.tables import Column, Table
+
+NONE = "–"
+
+
+def job_columns(page: Page) -> list[Column[Any]]:
+    """For rows with `workflow` and `job`: the job, leading to its page, over its workflow."""
+    return [
+        Column("job", "Job", link=lambda row: page.job_url(row.workflow, row.job), note=workflow_note),
+        Column("workflow", "Workflow", hidden=True),
+    ]
+
+
+def step_columns(page: Page) -> list[Column[Any]]:
+    """For rows with `workflow`, `job` and `step`: the step, leading to its page, over its job."""
+    return [
+        Column(
+            "step",
+            "Step",
+            link=lambda row: page.step_url(row.workflow, row.job, row.step),
+            note=lambda row: f"{row.job} · {workflow_note(row)}",
+        ),
+        Column("job", "Job", hidden=True),
+        Column("workflow", "Workflow", hidden=True),
+    ]
+
+
+def workflow_note(row: Any) -> str:
+    return workflow_label(row.workflow)
+
+
+def gpu_column() -> Column[Any]:
+    """For rows with `gpu`."""
+    return Column("gpu", "GPU", text=lambda row: "GPU" if row.gpu else "", badge=lambda row: "info")
+
+
+def outcome_column(link: Callable[[Any], str] | None = None) -> Column[Any]:
+    """For rows with `outcome` and `flake`."""
+    return Column(
+        "outcome",
+        "Outcome",
+        text=lambda row: f"{row.outcome}, flake" if row.flake else row.outcome,
+        link=link,
+        badge=lambda row: "flake" if row.flake else row.outcome,
+    )
+
+
+def count_column(key: str, title: str, link: Callable[[Any], str], hint: str = "") -> Column[Any]:
+    """A count that leads to what it counts, unless there is nothing."""
+    return Column(key, title, link=lambda row: link(row) if getattr(row, key) else None, numeric=True, hint=hint)
+
+
+def duration_column(key: str, title: str, **options: Any) -> Column[Any]:
+    return Column(key, title, numeric=True, format=formats.duration, **options)
+
+
+def hours_column(key: str, title: str, **options: Any) -> Column[Any]:
+    return Column(key, title, numeric=True, format=formats.hours, **options)
+
+
+def short_commit(commit: str | None) -> str:
+    return format_html('<span class="mono">{}</span>', commit[:7]) if commit else NONE
+
+
+def execution_columns(page: Page, *, with_job: bool = True) -> list[Column[Execution]]:
+    return [
+        outcome_column(lambda row: page.execution_url(row.id)),
+        *(job_columns(page) if with_job else []),
+        Column("started_at", "Started", link=lambda row: page.execution_url(row.id), note=_attempt),
+        duration_column("duration_seconds", "Duration", bar=True),
+        duration_column("wait_seconds", "Wait"),
+        Column("failed_step", "Failed step", format=lambda step: step or "", note=lambda row: row.signature),
+        Column("branch", "Branch", format=lambda branch: branch or "a fork", note=lambda row: row.event),
+        Column("commit", "Run", format=short_commit, link=lambda row: page.run_url(row.run_id)),
+        *(
+            Column(key, key, hidden=True)
+            for key in ("id", "run_id", "attempt", "event", "flake", "pool", "runner", "gpu_hours", "signature")
+        ),
+    ]
+
+
+def executions_table(
+    page: Page, rows: Sequence[Execution], *, with_job: bool = True, **options: Any
+) -> Table[Execution]:
+    """Takes `Table`'s options, such as `title`."""
+    columns = execution_columns(page, with_job=with_job)
+    return Table("executions", columns, rows, page.request, **{"empty": "No execution matches.", **options})
+
+
+def _attempt(row: Execution) -> str | None:
+    return f"attempt {row.attempt}" if row.attempt > 1 else None

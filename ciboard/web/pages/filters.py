@@ -1,0 +1,126 @@
+"""The filters in a page's address, and the bar that sets them."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TypeVar
+
+from django.http import QueryDict
+
+from ciboard.metrics.filter_options import filter_options
+from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
+from ingest import clock
+
+Value = TypeVar("Value")
+
+PERIOD = ("days", "since", "until")
+_NAMED = ("branch", "event", "workflow", "pool", "job")
+FILTERS = (*PERIOD, *_NAMED, "gpu")
+_PRESETS = {1: "Today", 7: "Last 7 days", 14: "Last 14 days", 30: "Last 30 days", 90: "Last 90 days", 365: "Last year"}
+_CUSTOM = "custom"
+_MOST_DAYS = 3660
+_GPU = {"true": True, "false": False, "all": None}
+
+
+class BadParameterError(Exception):
+    """Raise it in a repository's page to answer 400. `remedy` is a sentence, such as "Give a whole number."."""
+
+    def __init__(self, name: str, remedy: str) -> None:
+        super().__init__(f"{name}: {remedy}")
+        self.name, self.remedy = name, remedy
+
+
+@dataclass(frozen=True)
+class Control:
+    """A select; or, with `kind` "text" or "date", an input whose options are suggestions."""
+
+    name: str
+    label: str
+    value: str
+    options: Mapping[str, str]
+    kind: str = "select"
+
+    def pairs(self) -> list[tuple[str, str]]:
+        # In a template, `options.items` would find a pool that is called "items".
+        return list(self.options.items())
+
+
+def read_filters(query: QueryDict) -> tuple[Filters, dict[str, str]]:
+    """The filters, and the parameters that say so again in a link."""
+    given = {name: text for name in FILTERS if (text := query.get(name))}
+    if given.get("days") == _CUSTOM:
+        del given["days"]
+    elif "days" in given and "since" in given:
+        # The bar sends its dates along when a preset is chosen in their place.
+        given = {name: text for name, text in given.items() if name not in ("since", "until")}
+    days = read_number(given, "days", _MOST_DAYS) or DEFAULT_DAYS
+    until = _read_day(given, "until") or clock.today()
+    since = _read_day(given, "since") or until - timedelta(days - 1)
+    if since > until:
+        raise BadParameterError("since", f"Give a day that is not after the last one, {until}.")
+    if (until - since).days >= _MOST_DAYS:
+        raise BadParameterError("since", f"Give a period of at most {_MOST_DAYS:,} days.")
+    named = {name: given.get(name) for name in _NAMED}
+    return Filters(since, until, read_choice(given, "gpu", _GPU), **named), given
+
+
+def read_number(query: Mapping[str, object], name: str, largest: int) -> int | None:
+    if not (text := str(query.get(name, ""))):
+        return None
+    if not re.fullmatch("[0-9]{1,19}", text) or not 1 <= int(text) <= largest:
+        raise BadParameterError(name, f"Give a whole number from 1 to {largest:,}.")
+    return int(text)
+
+
+def read_choice(query: Mapping[str, object], name: str, choices: Mapping[str, Value]) -> Value | None:
+    text = str(query.get(name, ""))
+    if text and text not in choices:
+        raise BadParameterError(name, f"Give one of: {', '.join(choices)}.")
+    return choices.get(text)
+
+
+def _read_day(given: Mapping[str, str], name: str) -> date | None:
+    if name not in given:
+        return None
+    try:
+        if re.fullmatch("2[0-9]{3}-[0-9]{2}-[0-9]{2}", given[name]):
+            return date.fromisoformat(given[name])
+    except ValueError:
+        pass
+    raise BadParameterError(name, "Give a day as YYYY-MM-DD, from the year 2000 on.")
+
+
+def controls(window: Window, query: QueryDict, offered: Collection[str]) -> list[Control]:
+    """The bar's fields. Without a parameter for it, the window's `gpu` is the page's default."""
+    filters, bar = window.filters, []
+    if "days" in offered:
+        bar += _period_controls(filters, custom=query.get("days") == _CUSTOM)
+    options = filter_options(window)
+    for name in (each for each in _NAMED if each in offered):
+        value = getattr(filters, name) or ""
+        known = {text: workflow_label(text) if name == "workflow" else text for text in getattr(options, name)}
+        if name in ("branch", "job"):
+            bar.append(Control(name, name.title(), value, known, "text"))
+        else:
+            bar.append(Control(name, name.title(), value, {"": "All", value: value or "All"} | known))
+    if "gpu" in offered:
+        titles = {"all": "All", "true": "GPU only", "false": "No GPU"}
+        choices = {query.get("gpu", "") if _GPU[text] is filters.gpu else text: titles[text] for text in titles}
+        bar.append(Control("gpu", "Jobs", query.get("gpu", ""), choices))
+    return bar
+
+
+def _period_controls(filters: Filters, custom: bool) -> list[Control]:
+    presets = {str(days): title for days, title in _PRESETS.items()} | {_CUSTOM: "Custom dates"}
+    if not custom and filters.until == clock.today() and filters.days in _PRESETS:
+        return [Control("days", "Period", str(filters.days), presets)]
+    return [
+        Control("days", "Period", _CUSTOM, presets),
+        Control("since", "From", str(filters.since), {}, "date"),
+        Control("until", "To", str(filters.until), {}, "date"),
+    ]
+
+
+def workflow_label(path: str) -> str:
+    return path.removeprefix(".github/workflows/")

@@ -1,0 +1,160 @@
+"""What every page of a repository shares: its window, its links, the sidebar and the notices about the data.
+
+    @repository_page("usage", "Usage", gpu_first=True)
+    def usage(page: Page) -> HttpResponse:
+        return page.render("pages/usage.html", answer="...", jobs=Table("jobs", columns, rows, page.request))
+
+The template extends "pages/repository.html" and fills the block `body`. The path's own values, such as an id, reach the
+view as keyword arguments.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property, wraps
+from typing import Any, NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from ciboard.access.guards import View, repository_view
+from ciboard.metrics.coverage import Coverage, coverage
+from ciboard.metrics.filter_options import last_active_day
+from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
+from ciboard.paths import Parameter, page_path
+from ciboard.web.pages.filters import FILTERS, PERIOD, BadParameterError, Control, controls, read_filters
+from ciboard.web.tables import render_page
+from ingest.models import Repository
+
+_SIDEBAR = {
+    "": {"": "Overview", "commits": "Commits", "executions": "Executions"},
+    "Reliability": {"flakiness": "Flakiness", "timeouts": "Timeouts", "causes": "Failure causes"},
+    "Speed and cost": {"durations": "Durations", "caches": "Caches", "usage": "Usage", "pools": "Pools and runners"},
+    "Settings": {"digest": "Digest", "data": "Data"},
+}
+
+
+class NavLink(NamedTuple):
+    title: str
+    url: str
+    current: bool
+    group: str
+
+
+@dataclass
+class Page:
+    request: HttpRequest
+    repository: Repository
+    window: Window
+    name: str
+    title: str
+    offered: Collection[str] = ()
+    given: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage(self.repository)
+
+    def link(self, name: str = "", **overrides: Parameter) -> str:
+        """To another page, with this one's filters. An override of None drops a filter; one of the period, all of it."""
+        replaced = PERIOD if overrides.keys() & PERIOD else ()
+        kept = {key: text for key, text in self.given.items() if key not in replaced}
+        return page_path(self.repository.full_name, name, **{**kept, **overrides})
+
+    def executions_url(self, day: date | None = None, **selection: Parameter) -> str:
+        """The executions behind a number on this page, even where it shows GPU jobs only by default."""
+        period = {"since": day, "until": day} if day else {}
+        return self.link("executions", **{"gpu": self.window.filters.gpu, **period, **selection})
+
+    def job_url(self, workflow: str, job: str) -> str:
+        return self.link("job", workflow=workflow, job=job, gpu=None)
+
+    def step_url(self, workflow: str, job: str, step: str) -> str:
+        return self.link("step", workflow=workflow, job=job, step=step, gpu=None)
+
+    def run_url(self, run_id: int) -> str:
+        return self.link(f"runs/{run_id}", **self._unoffered)
+
+    def execution_url(self, execution_id: int) -> str:
+        return self.link(f"executions/{execution_id}", **self._unoffered)
+
+    def commit_url(self, commit: str) -> str | None:
+        """On GitHub, which a made-up repository is not."""
+        return f"{self.repository.html_url}/commit/{commit}" if self.repository.html_url else None
+
+    def render(self, template: str, **context: Any) -> HttpResponse:
+        """`answer` is the sentence under the title. `heading` replaces the title, and `above` goes over it."""
+        return render_page(self.request, template, {"page": self, **context})
+
+    def sidebar(self) -> list[NavLink]:
+        return [
+            NavLink(title, self.link(name, **self._unoffered), name == self.name, group)
+            for group, pages in _SIDEBAR.items()
+            for name, title in pages.items()
+        ]
+
+    def controls(self) -> list[Control]:
+        return controls(self.window, self.request.GET, self.offered)
+
+    def kept_parameters(self) -> list[tuple[str, str]]:
+        """What the filter bar sends along. A table starts again at its first page."""
+        names = (name for name in self.request.GET if name not in self.offered and not name.endswith("_page"))
+        return [(name, self.request.GET.get(name, "")) for name in names]
+
+    def reset_url(self) -> str:
+        if not self.given.keys() & set(self.offered):
+            return ""
+        return page_path(self.repository.full_name, self.name, **dict(self.kept_parameters()))
+
+    def data_url(self) -> str:
+        return self.link("data", **self._unoffered)
+
+    def latest_url(self) -> str:
+        """To the last days with any activity, if they are not these."""
+        day, filters = last_active_day(self.repository), self.window.filters
+        if day is None or filters.since <= day <= filters.until:
+            return ""
+        return self.link(self.name, **dict(self.kept_parameters()), days=DEFAULT_DAYS, until=day)
+
+    @property
+    def _unoffered(self) -> dict[str, None]:
+        """A job's page is about its job, which is no filter to take along."""
+        return dict.fromkeys(name for name in FILTERS if self.offered and name not in self.offered)
+
+
+def repository_page(
+    name: str, title: str, *, filters: Collection[str] = FILTERS, gpu_first: bool = False, needs_executions: bool = True
+) -> Callable[[View], View]:
+    """Makes a view of `(page, **path_values)` into one for a route under `repos/<owner>/<name>/`.
+
+    `name` is the page's, as in `page_path`. `filters` are those that its bar offers: with none it has no bar, but still
+    passes them on. With `gpu_first` it opens on GPU jobs, where there are any. With `needs_executions` a window that
+    has none gets the empty state, and the view is not called.
+    """
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def framed(request: HttpRequest, repository: Repository, **values: Any) -> HttpResponse:
+            try:
+                chosen, given = read_filters(request.GET)
+                window = Window(repository, chosen)
+                if gpu_first and "gpu" not in given and len((on_gpu := window.changed(gpu=True)).executions):
+                    window = on_gpu
+                page = Page(request, repository, window, name, title, filters, given)
+                if needs_executions and not len(window.executions):
+                    return render(request, "pages/repository.html", {"page": page})
+                return view(page, **values)
+            except BadParameterError as error:
+                page = Page(request, repository, Window(repository, Filters.last()), name, title)
+                return _refuse(page, error)
+
+        return repository_view(framed)
+
+    return decorate
+
+
+def _refuse(page: Page, error: BadParameterError) -> HttpResponse:
+    others = page.request.GET.copy()
+    value = others.pop(error.name, [""])[-1]
+    context = {"page": page, "error": error, "value": value, "url": f"{page.request.path}?{others.urlencode()}"}
+    return render(page.request, "pages/bad_parameter.html", context, status=400)

@@ -1,0 +1,5 @@
+"""The pages of one repository, under `repos/<owner>/<name>/`."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []
