@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from ingest.models import Repository
 
-pytest_plugins = ["tests.support.browser", "tests.support.demo"]
+pytest_plugins = ["tests.support.browser", "tests.support.demo", "tests.support.services"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -26,3 +26,22 @@ def repository(db):
     return Repository.objects.create(
         host="github.com", github_id=1, full_name="acme/trainer", html_url="https://github.com/acme/trainer"
     )
+
+
+@pytest.fixture
+def github(db, settings, monkeypatch):
+    """A stand-in that the product is pointed at, with the product's waits between tries cut short."""
+    from tests.support.github import TOKEN, GitHub
+
+    monkeypatch.setattr("ingest.github.client.RETRY_DELAY", 0.001)
+    monkeypatch.setattr("ingest.sync.outcomes.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("ciboard.management.watching.TICK", 0.01)
+    with GitHub() as stand_in:
+        settings.GITHUB_API_URL, settings.GITHUB_TOKEN = stand_in.url, TOKEN
+        yield stand_in
+
+
+@pytest.fixture
+def hosted(github):
+    """The stand-in's side of acme/trainer."""
+    return github.repository("acme/trainer")
