@@ -9,6 +9,7 @@ import numpy as np
 from ciboard.metrics.caches import cache_groups
 from ciboard.metrics.codes import RestoreResult
 from ciboard.metrics.margins import with_margins
+from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.stats.groups import Groups, pair
 from ciboard.metrics.stats.proportions import rate_change_point, rate_drop_p_value
@@ -102,9 +103,12 @@ class _Costs:
         self.hours = paid * restores["gpus"][self.charged] / 3600
 
 
+_costs = once_per_window(_Costs)
+
+
 def cache_costs(window: Window) -> list[CacheCost]:
     """Most GPU-hours lost first."""
-    costs = _Costs(window)
+    costs = _costs(window)
     groups = costs.groups
     lost = np.bincount(groups.of_row[costs.charged], costs.hours, len(groups.keys))
     columns = (
@@ -128,7 +132,7 @@ def cache_costs(window: Window) -> list[CacheCost]:
 
 def hours_lost_to_misses(window: Window) -> Column:
     """For each execution, the GPU-hours of its costliest miss: caches tend to miss together, so costs overlap."""
-    costs, hours = _Costs(window), np.zeros(len(window.executions))
+    costs, hours = _costs(window), np.zeros(len(window.executions))
     np.maximum.at(hours, costs.payers, costs.hours)
     return hours
 
@@ -153,8 +157,8 @@ def cache_drops(window: Window) -> list[CacheDrop]:
             found.append((at, since, drop))
     names = _names(window, restores, newest[[at for at, _, _ in found]])
     drops = [
-        CacheDrop(*name, "restore_rate" if by_design[at] else "hit_rate", to_datetime(since), *drop)
-        for name, (at, since, drop) in zip(names, found, strict=True)
+        CacheDrop(workflow, job, step, tool, "restore_rate" if by_design[at] else "hit_rate", to_datetime(since), *drop)
+        for (workflow, job, step, tool), (at, since, drop) in zip(names, found, strict=True)
     ]
     return sorted(
         drops, key=lambda row: (row.rate_after - row.rate_before, row.workflow, row.job, row.step or "", row.tool)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ciboard.metrics.codes import Outcome
 from ciboard.metrics.margins import with_margins
+from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.stats.changepoints import MIN_POINTS, may_shift
 from ciboard.metrics.stats.groups import Groups, pair, unpair
@@ -91,6 +92,7 @@ def hours_added_by_slowdowns(window: Window) -> Column:
     return hours
 
 
+@once_per_window
 def _changes(window: Window) -> tuple[Table, list[_Change]]:
     """The successes that were searched, and the changes among them that began in the window."""
     table = _comparable_successes(with_margins(window).executions)

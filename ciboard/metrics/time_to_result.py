@@ -8,6 +8,7 @@ import numpy as np
 
 from ciboard.metrics.codes import Outcome
 from ciboard.metrics.margins import with_margins
+from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.stats.groups import Groups, pair, percentile, unpair
 from ciboard.metrics.stats.series import marked
@@ -109,9 +110,12 @@ class _Pushes:
         return latest
 
 
+_pushes = once_per_window(_Pushes)
+
+
 def time_to_result(window: Window) -> list[TimeToResult]:
     """A row for pull requests and one for pushes to the default branch, whether or not there were any."""
-    pushes, rows = _Pushes(window), []
+    pushes, rows = _pushes(window), []
     for code, trigger in enumerate(_TRIGGERS):
         own = pushes.trigger == code
         seconds = pushes.seconds[own & pushes.measured]
@@ -122,7 +126,7 @@ def time_to_result(window: Window) -> list[TimeToResult]:
 
 def daily_time_to_result(window: Window) -> list[DayTimeToResult]:
     """By the day of the push. Only days with a push that was measured."""
-    pushes = _Pushes(window)
+    pushes = _pushes(window)
     days = Groups((2 * (pushes.began // DAY) + pushes.trigger)[pushes.measured])
     p50, p95 = days.percentiles(pushes.seconds[pushes.measured], (0.5, 0.95))
     return [
@@ -133,7 +137,7 @@ def daily_time_to_result(window: Window) -> list[DayTimeToResult]:
 
 def deciding_jobs(window: Window) -> list[DecidingJob]:
     """Most often last first. A brief job off the GPUs that follows others, as a summary does, is passed over."""
-    pushes = _Pushes(window)
+    pushes = _pushes(window)
     jobs = pushes.jobs
     contenders = pushes.measured[pushes.of_job] & (jobs["duration"] >= 0)
     first_end = np.full(pushes.count, np.iinfo(np.int64).max)

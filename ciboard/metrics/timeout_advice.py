@@ -14,10 +14,11 @@ from ciboard.metrics.limits.advice import AdviceKind, TimeoutAdvice, sentence_fo
 from ciboard.metrics.limits.diagnosis import Diagnosis, diagnose
 from ciboard.metrics.limits.drift import HORIZON_DAYS, Drift, drifts
 from ciboard.metrics.limits.fitting import Fit, fit_limits, hours_cut, roomy_minutes
+from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.timeouts import minutes
-from ciboard.metrics.window import Window
+from ciboard.metrics.window import JobName, Window
 from ingest.clock import DAY, to_date, to_datetime
 
 __all__ = ["LimitPoint", "TimeoutAdvice", "hours_saved_by_limit", "limit_points", "timeout_advice"]
@@ -60,18 +61,16 @@ class _Case:
 def timeout_advice(window: Window) -> list[TimeoutAdvice]:
     """For jobs that timed out or soon will, and GPU jobs with no limit. Most GPU-hours lost first."""
     cases = _cases(window)
-    ids = window.executions["id"]
-    # Legs that share a limit share its line, so one execution serves them all.
-    samples = {case.fit.family: int(ids[case.newest]) for case in cases}
+    ids, pools = window.executions["id"], window.executions["pool"]
+    # Legs on one pool share their line and their runner's ceiling, so one execution serves them all.
+    places = [(case.fit.family, int(pools[case.newest])) for case in cases]
+    samples = {place: int(ids[case.newest]) for place, case in zip(places, cases, strict=True)}
     settings = settings_of(window.repository, samples.values())
-    texts = window.texts([*(each.step for case in cases for each in case.timeouts), *(case.job for case in cases)])
-    window.job_names(case.job for case in cases)
-    needs = [_needed_seconds(window, case) for case in cases]
-    needed: dict[int, float] = defaultdict(float)
-    for case, seconds in zip(cases, needs, strict=True):
-        needed[case.fit.family] = max(needed[case.fit.family], seconds)
+    texts = window.texts(each.step for case in cases for each in case.timeouts)
+    names, needed = window.job_names(case.job for case in cases), _needed_by_family(window)
     rows = [
-        _advice(window, case, settings.get(samples[case.fit.family]), needed[case.fit.family], texts) for case in cases
+        _advice(window, case, names[case.job], settings.get(samples[place]), needed[case.fit.family], texts)
+        for place, case in zip(places, cases, strict=True)
     ]
     return sorted(
         rows, key=lambda row: (-row.gpu_hours_lost, _URGENCY.index(row.kind), -row.timeouts, row.workflow, row.job)
@@ -81,11 +80,11 @@ def timeout_advice(window: Window) -> list[TimeoutAdvice]:
 def hours_saved_by_limit(window: Window) -> Column:
     """For each execution, the GPU-hours that the lower limit in its job's advice would have saved."""
     executions, cases = window.executions, _cases(window)
-    pressed = {case.fit.family for case in cases if _needed_seconds(window, case)}
+    needed = _needed_by_family(window)
     lowered = {
         case.job: (case.fit.lower_minutes, case.limit)
         for case in cases
-        if case.worth_lowering and case.fit.lower_minutes and case.limit and case.fit.family not in pressed
+        if case.worth_lowering and case.fit.lower_minutes and case.limit and not needed[case.fit.family]
     }
     jobs = Groups(executions["job"])
     lower, present = np.array([lowered.get(job, (0, 0)) for job in jobs.keys], float).reshape(-1, 2).T
@@ -110,6 +109,7 @@ def limit_points(window: Window, most: int = 2000) -> list[LimitPoint]:
     ]
 
 
+@once_per_window
 def _cases(window: Window) -> list[_Case]:
     executions = window.executions
     jobs, source = Groups(executions["job"]), executions["limit_source"]
@@ -147,6 +147,14 @@ def _cases(window: Window) -> list[_Case]:
     ]
 
 
+def _needed_by_family(window: Window) -> dict[int, float]:
+    """Legs that share a limit need what the neediest of them does."""
+    needed: dict[int, float] = defaultdict(float)
+    for case in _cases(window):
+        needed[case.fit.family] = max(needed[case.fit.family], _needed_seconds(window, case))
+    return needed
+
+
 def _needed_seconds(window: Window, case: _Case) -> float:
     """How long the job should be allowed, where its present limit is too low; else 0."""
     if case.limit is None:
@@ -163,30 +171,31 @@ def _needed_seconds(window: Window, case: _Case) -> float:
 
 
 def _advice(
-    window: Window, case: _Case, setting: Setting | None, needed_seconds: float, texts: dict[int, str]
+    window: Window, case: _Case, name: JobName, setting: Setting | None, needed_seconds: float, texts: dict[int, str]
 ) -> TimeoutAdvice:
     spec, executions = setting.spec if setting else None, window.executions
     causes = Counter(each.cause for each in case.timeouts)
     kind: AdviceKind = "drifting" if case.drift else "tight" if case.tight else "no_limit"
     sample = None
     if case.timeouts:
-        cause = max(("hung", "slow"), key=lambda each: causes[each]) if causes.keys() != {"timed_out"} else "timed_out"
-        kind = cast(AdviceKind, cause)
-        alike = [each for each in case.timeouts if each.cause == cause]
+        kind = "slow" if causes["slow"] > causes["hung"] else "hung" if causes["hung"] else "timed_out"
+        alike = [each for each in case.timeouts if each.cause == kind]
         step = Counter(each.step for each in reversed(alike)).most_common(1)[0][0]
         sample = next(each for each in reversed(alike) if each.step == step)
 
     action: Literal["lower", "raise", "split"] | None = None
     suggested, backtest = None, None
-    if needed_seconds and case.limit:
-        raised = min(roomy_minutes(needed_seconds), int(setting.ceiling_minutes) if setting else 0)
-        action, suggested = ("raise", raised) if raised > case.limit else ("split", None)
+    if needed_seconds and case.limit and setting:
+        if (raised := min(roomy_minutes(needed_seconds), int(setting.ceiling_minutes))) > case.limit:
+            action, suggested = "raise", raised
+        elif case.limit >= setting.ceiling_minutes:
+            action = "split"
     elif case.worth_lowering and case.fit.lower_minutes:
         action, suggested, backtest = "lower", case.fit.lower_minutes, case.fit.backtest
     reaches: date | None = to_date(case.drift.reaches_limit_at // DAY) if case.drift else None
     by_step = sample is not None and bool(executions["step_breach"][sample.row])
     advice = TimeoutAdvice(
-        *window.job_names([case.job])[case.job],
+        *name,
         gpu=bool(executions["gpus"][case.newest]),
         kind=kind,
         limit_minutes=case.limit,

@@ -10,7 +10,7 @@ from ciboard.metrics.codes import Outcome
 from ciboard.metrics.judging.step_kinds import StepKind, step_kind
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.stats.groups import Groups, ratio
-from ciboard.metrics.window import Window
+from ciboard.metrics.window import JobName, Window
 from ingest.active_rules import rules_for
 from ingest.clock import DAY, to_date
 
@@ -130,7 +130,7 @@ def setup_steps(window: Window, most: int = 100) -> list[SetupStep]:
             name = names[id_]
             if len(rows) < most and (kind := step_kind(name.step)) != StepKind.WORK:
                 spent, count = float(hours[id_]), int(counts[id_])
-                share = ratio(spent, job_hours[name[:2]])
+                share = ratio(spent, job_hours[JobName(name.workflow, name.job)])
                 mean = round(float(totals[id_]) / count, 1)
                 rows.append(SetupStep(*name, kind.name.lower(), count, mean, round(spent, 4), share))
     return sorted(rows, key=lambda row: (-row.gpu_hours, row.workflow, row.job, row.step))

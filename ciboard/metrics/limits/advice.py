@@ -62,7 +62,7 @@ def sentence_for(advice: TimeoutAdvice) -> str:
     if advice.limit_set is False and advice.limit_minutes:
         held = "its GPUs" if advice.gpu else "a runner"
         parts.append(f"It sets no limit, so a hang holds {held} for {formats.duration(60 * advice.limit_minutes)}.")
-    return " ".join([*parts, _remedy(advice)]).strip()
+    return " ".join([*parts, remedy_for(advice)]).strip()
 
 
 def _timeouts(advice: TimeoutAdvice) -> str:
@@ -88,7 +88,7 @@ def _timeouts(advice: TimeoutAdvice) -> str:
     return f"{what} {times}{where}".rstrip(",") + (f" ({'; '.join(evidence)})." if evidence else ".")
 
 
-def _remedy(advice: TimeoutAdvice) -> str:
+def remedy_for(advice: TimeoutAdvice) -> str:
     place = f" at {advice.file}:{advice.line}" if advice.file else ""
     shared = f", which {advice.legs} jobs share" if advice.legs > 1 else ""
     setting = f"timeout-minutes: {advice.suggested_minutes}{place}{shared}"

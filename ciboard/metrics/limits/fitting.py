@@ -60,11 +60,9 @@ def fit_limits(window: Window) -> dict[int, Fit]:
     jobs, duration, start = Groups(table["job"]), table["duration"], table["start"].astype(np.int64)
     newest, defined = jobs.last_row(), jobs.last_row(table["definition"] > 0)
     limits = table["limit"][newest]
-    # Legs of one definition whose limits differ get them from an expression, so each can have its own.
-    places = np.where(defined >= 0, table["definition"][defined], jobs.keys)
-    _, family = np.unique(np.column_stack([places, np.nan_to_num(limits)]), axis=0, return_inverse=True)
-    family = family.reshape(-1)
-    count = int(family.max(initial=-1)) + 1
+    # One line sets the limit of all jobs of a definition, so they are fitted as a family.
+    families = Groups(np.where(defined >= 0, table["definition"][defined], jobs.keys))
+    family, count = families.of_row, len(families.keys)
 
     def most(positions: Column, values: Column, size: int = count, least: int = 0) -> Column:
         found = np.full(size, least, np.int64)
