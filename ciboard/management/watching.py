@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from ciboard import periodic
-from ingest import sync
+from ingest import github, sync
 from ingest.coverage import coverage_of, quota
 from ingest.models import Repository
 from ingest.sync import adding, fetcher, status
@@ -20,8 +20,9 @@ from ingest.sync.outcomes import DATABASE_AWAY
 # How long an outage of GitHub, the database or the workers is waited out.
 PATIENCE = 120.0
 WORKER_NOTICE = 10.0
-_TICK = 0.25
-_LINE_EVERY = 10.0
+TICK = 0.25
+SHOW_EVERY = 1.0
+LINE_EVERY = 10.0
 
 
 class Watch:
@@ -69,7 +70,7 @@ class Watch:
                     if connection.vendor == "sqlite" or time.time() - database_seen_at > PATIENCE:
                         raise
                     connection.close()
-                time.sleep(_TICK)
+                time.sleep(TICK)
 
     def _is_done(self) -> bool:
         return not any(map(status.is_listing_owner, self.owners)) and all(map(status.is_settled, self.repositories()))
@@ -78,6 +79,8 @@ class Watch:
         row, now = budget(), time.time()
         if settings.REDIS_URL and now - self._worker_seen_at > PATIENCE:
             return "No worker has answered. Start one with `ciboard worker`, or unset REDIS_URL to fetch from here."
+        if not settings.REDIS_URL and row.identity != github.identity():  # about another process's credentials
+            return None
         passing = not row.error_is_lasting and row.answered_at > max(self._began, now - PATIENCE)
         return None if passing else row.error or None
 
@@ -93,10 +96,10 @@ class Watch:
 
     def _tick(self) -> bool:
         """Shows the progress now and then. Returns whether this sync's own repositories are done."""
-        if time.time() - self._shown_at < 1:
+        if time.time() - self._shown_at < SHOW_EVERY:
             return False
         self._shown_at = time.time()
-        if self._out.isatty() or self._shown_at - self._printed_at > _LINE_EVERY:
+        if self._out.isatty() or self._shown_at - self._printed_at > LINE_EVERY:
             self._printed_at = self._shown_at
             line, done, total = progress(self.repositories())
             self._bar.update(self._row, description=line, completed=done, total=total or None)

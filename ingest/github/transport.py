@@ -27,7 +27,7 @@ class Answer:
         try:
             return json.loads(self.text)
         except (ValueError, RecursionError):
-            raise Unavailable("the answer was not JSON", self.status) from None
+            raise Unavailable("the answer was not JSON; check GITHUB_API_URL and any proxy", self.status) from None
 
     @property
     def message(self) -> str:

@@ -24,6 +24,7 @@ _UNDER_WAY = 4 * THREADS
 _BATCH_SECONDS = 0.2
 _DRAIN_SECONDS = 5.0
 _DATABASE_PATIENCE = 30.0
+_OTHERS_ARE_FETCHING = 300.0
 # Tasks of these kinds need a permission that a working token may lack.
 _GUARDED = {Kind.ANNOTATIONS, Kind.LISTING, Kind.LOG, Kind.BLOB}
 
@@ -47,7 +48,11 @@ def _is_worth_a_turn() -> bool:
     row, now = budget(), time.time()
     if row.held_until > now:
         return False
-    if row.identity != github.identity():
+    if github.missing_credentials():
+        # Its turn could only report the lack, which is no news while another process is being answered.
+        if now - row.answered_at < _OTHERS_ARE_FETCHING:
+            return False
+    elif row.identity != github.identity():
         return queue.followed().exists() or Task.objects.exists()
     below = _rank_limit(gate_of(row))
     return row.retry_at <= now and bool(below) and (queue.due().exists() or bool(queue.lanes(below)))

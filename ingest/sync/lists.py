@@ -126,11 +126,12 @@ def _prepare_audit(scope: Scope, _: list[Task]) -> list[Fetch | None]:
 
 def _save_audit(scope: Scope, done: Done) -> None:
     task, (start, probe, head) = done[0]
-    _store(scope, probe)
     _save_poll(scope, [(task, head)])
+    held = _held_since(scope, start)
+    _store(scope, probe)
     on_page = sum(at >= start for at in probe.summary.created)
     listed = (probe.number - 1) * api.PAGE + on_page if on_page else 0
-    if listed > _held_since(scope, start):
+    if listed > held:
         _walk_on(scope, head, start, _LAST_PAGE, task.rank)
     elif on_page == api.PAGE:
         queue.add([queue.new(scope.repository, Kind.AUDIT, rank=task.rank)])

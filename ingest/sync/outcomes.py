@@ -116,6 +116,8 @@ def _fail(task: Task, error: Exception) -> None:
     tries = task.tries + 1
     if tries < _TRIES:
         state, wait = task.state, FIRST_BACKOFF * 2**task.tries
+    elif task.kind == Kind.POLL:  # new runs should show soon after an outage
+        state, wait = TaskState.FAILED, 60
     else:
         state, wait = TaskState.FAILED, min(HOUR / 4 * 2 ** min(tries - _TRIES, 10), DAY)
     reason = clean(error if expected else f"{type(error).__name__}: {error}").partition("\n")[0][:300]

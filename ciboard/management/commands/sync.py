@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from ciboard.formats import plural
 from ciboard.management.base import DatabaseCommand
 from ciboard.management.watching import Watch
 from ciboard.metrics import rollups
@@ -66,7 +67,7 @@ class Command(DatabaseCommand):
         elif coverage.error:
             failures.append(coverage.error)
         else:
-            counts = f"{coverage.runs_read:,} runs and {coverage.logs_read:,} logs"
+            counts = f"{plural(coverage.runs_read, 'run')} and {plural(coverage.logs_read, 'log')}"
             self.stdout.write(f"{repository}: {counts} since {coverage.since}.")
         return failures
 

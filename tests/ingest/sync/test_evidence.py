@@ -1,0 +1,175 @@
+"""Which annotations and logs are read, and what happens when they cannot be."""
+
+import re
+
+from ciboard.metrics.caches import caches
+from ciboard.metrics.rollups import refresh
+from ciboard.metrics.window import Filters, Window
+from ingest.active_rules import apply_rules_file
+from ingest.coverage import coverage_of
+from ingest.models import Job, Task
+from ingest.sampling import sample_rank
+from ingest.sync import add_repository, reread_logs
+from ingest.sync.fetcher import fetch
+from tests.support import payloads
+from tests.support.github import BROKEN, CUT, FORBIDDEN
+from tests.support.github_repository import PLAIN_WORKFLOW, refusal
+from tests.support.syncing import NAME, add_runs, ago, fetch_later, gaps, stored, sync
+
+FAILS, CANCELLED = [("Test", "failure", 5)], [("Test", "cancelled", 5)]
+HIT = "2026-01-01T00:00:00.0000000Z Cache restored from key: wheels\n"
+MISS = "2026-01-01T00:00:00.0000000Z Cache not found for input keys: wheels\n"
+
+
+def asked_for(github, what):
+    return [int(re.search(rf"(\d+)/{what}", seen.target)[1]) for seen in github.asked(f"/{what}")]
+
+
+def ids(*jobs):
+    return sorted(job["id"] for job in jobs)
+
+
+def test_logs_are_read_of_what_went_wrong_and_not_of_plain_cancellations(github, hosted):
+    (failed,) = add_runs(hosted, [0], FAILS)
+    timed_out, superseded = add_runs(hosted, [1, 2], CANCELLED)
+    (failed_first,) = add_runs(hosted, [3], FAILS + CANCELLED)
+    hosted.annotations[timed_out["id"]] = [
+        payloads.annotation("The job has exceeded the maximum execution time of 5m0s")
+    ]
+    sync()
+    assert sorted(asked_for(github, "annotations")) == ids(failed, timed_out, superseded, failed_first)
+    assert sorted(asked_for(github, "logs")) == ids(failed, timed_out, failed_first)
+
+
+def test_a_copied_job_costs_no_request(github, hosted):
+    run = payloads.run()
+    job = payloads.job(run, steps=FAILS)
+    hosted.add(payloads.rerun(run, 60), job, job | {"id": 7, "run_attempt": 2})
+    sync()
+    assert asked_for(github, "logs") == asked_for(github, "annotations") == [job["id"]]
+
+
+def test_passing_logs_are_sampled_for_each_version_of_the_workflow(github, hosted):
+    old, new = add_runs(hosted, range(20)), add_runs(hosted, range(20, 40), head_sha=payloads.sha("new"))
+    hosted.files_at[payloads.sha("new")] = {payloads.WORKFLOW: PLAIN_WORKFLOW + "# changed"}
+    sync()
+    read = set(asked_for(github, "logs"))
+    assert all(3 <= len(read & set(ids(*jobs))) <= 8 for jobs in (old, new))
+
+
+def test_once_a_job_shows_a_cache_all_its_logs_are_read(github, hosted):
+    hosted.default_log = HIT
+    jobs = add_runs(hosted, range(10)) + add_runs(hosted, [11], CANCELLED)
+    sync()
+    jobs += add_runs(hosted, [20]) + add_runs(hosted, [21], CANCELLED)
+    sync()
+    assert sorted(asked_for(github, "logs")) == ids(*jobs)
+
+
+def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_rests_on(github, hosted):
+    """A fifth of the executions fail, and only they miss. Failures' logs are all read, which must not skew the rate."""
+    hosted.default_log, jobs = HIT, []
+    for index in range(10):
+        run = payloads.run(index, id=100 + index, head_sha=payloads.sha("same"))
+        for leg in range(100):
+            fails = (index + leg) % 5 == 0
+            steps = [("Test", "failure" if fails else "success", 5)]
+            jobs.append(payloads.job(run, f"leg {leg}", steps, id=1000 + index * 100 + leg))
+            hosted.logs[jobs[-1]["id"]] = MISS if fails else HIT
+            hosted.add(run, jobs[-1])
+    github.script("/annotations", FORBIDDEN, forever=True)
+    github.limit(900)
+    add_repository(NAME)
+    fetch()
+    refresh()
+
+    coverage, rows = coverage_of(stored()), caches(Window(stored(), Filters.last(30)))
+    assert coverage.state == "backfilling"
+    assert 500 < coverage.logs_read < 700 < coverage.logs_wanted == 1000
+    assert coverage.expected_finish is not None
+    read = Job.objects.filter(log_state="read")
+    assert read.filter(conclusion="success").count() / read.count() < 0.7  # what the logs in hand would say
+    hits, misses = sum(row.hits for row in rows), sum(row.misses for row in rows)
+    assert abs(hits / (hits + misses) - 0.8) < 0.06
+    assert all(row.hits + row.misses == row.logs_read <= row.executions == 10 for row in rows)
+    assert 150 < hits + misses < coverage.logs_read
+
+
+def test_cache_logs_are_asked_for_in_the_order_of_their_rank(github, hosted, monkeypatch):
+    monkeypatch.setattr("ingest.sync.pool.THREADS", 1)
+    hosted.default_log = HIT
+    add_runs(hosted, [0])
+    sync()
+    add_runs(hosted, range(1, 21))
+    github.requests.clear()
+    sync()
+    order = asked_for(github, "logs")
+    assert order == sorted(order, key=sample_rank)
+    assert len(order) == 20
+
+
+def test_a_log_that_appears_after_a_404_is_read(hosted, monkeypatch):
+    monkeypatch.setattr("ingest.sync.evidence.LOG_WAITS", (0.01, 30, 30))
+    (job,) = add_runs(hosted, [ago(10)], FAILS)
+    hosted.logs[job["id"]] = 404
+    sync()
+    assert gaps() == {"logs_not_ready": 1}
+    del hosted.logs[job["id"]]
+    fetch_later()
+    assert (Job.objects.get().log_state, gaps()) == ("read", {})
+
+
+def test_missing_and_expired_logs_are_remembered(github, hosted, monkeypatch):
+    monkeypatch.setattr("ingest.sync.evidence.LOG_WAITS", (0.01, 30))
+    fresh, old, expired = add_runs(hosted, [ago(10), 0, 1], FAILS)
+    hosted.logs = {fresh["id"]: 404, old["id"]: 404, expired["id"]: 410}
+    for _ in range(3):
+        sync()
+    assert sorted(asked_for(github, "logs")) == ids(fresh, fresh, fresh, old, expired)
+    assert gaps() == {"logs_missing": 2, "logs_expired": 1}
+    assert (coverage_of(stored()).logs_wanted, coverage_of(stored()).logs_read) == (3, 0)
+
+
+def test_an_expired_link_is_replaced_and_a_broken_download_repeated(github, hosted):
+    hosted.default_log = HIT
+    add_runs(hosted, [0], FAILS)
+    github.script("signature", refusal(403, "AuthenticationFailed"), BROKEN, CUT)
+    sync()
+    assert len(Job.objects.get().log["restores"]) == 1
+    assert (len(github.asked("/logs")), len(github.downloads)) == (2, 4)
+
+
+def test_refused_annotations_cost_one_request_until_the_token_changes(github, hosted, settings):
+    add_runs(hosted, range(40), CANCELLED)
+    github.script("/annotations", FORBIDDEN, forever=True)
+    assert "Checks permission" in sync()
+    assert (len(github.asked("/annotations")), gaps()) == (1, {"annotations_refused": 40})
+
+    add_runs(hosted, [50], CANCELLED)
+    Task.objects.create(repository=stored(), kind="poll")
+    fetch()
+    assert (len(github.asked("/annotations")), gaps()) == (1, {"annotations_refused": 41})
+    fetch_later()  # a day on
+    assert (len(github.asked("/annotations")), gaps()) == (2, {"annotations_refused": 41})
+
+    github.behave()
+    github.tokens.add("a-classic-token")
+    settings.GITHUB_TOKEN = "a-classic-token"
+    fetch()
+    assert not Job.objects.filter(annotations=None).exists()
+    assert gaps() == {}
+
+
+def test_logs_are_read_again_under_new_rules_only_when_asked(github, hosted, settings, tmp_path):
+    hosted.default_log = "2026-01-01T00:00:00.0000000Z weights found in the store\n"
+    add_runs(hosted, [0], FAILS)
+    sync()
+    settings.RULES_FILE = tmp_path / "rules.toml"
+    settings.RULES_FILE.write_text('[[cache]]\nname = "weights"\nhit = "weights found"\nmiss = "no weights"\n')
+    apply_rules_file()
+    sync()
+    assert len(github.asked("/logs")) == 1
+    assert reread_logs(stored()) == 1
+    fetch()
+    assert len(Job.objects.get().log["restores"]) == 1
+    assert reread_logs(stored()) == 0

@@ -1,0 +1,117 @@
+"""What the GitHub stand-in holds for one repository, and how its endpoints show that."""
+
+import base64
+import hashlib
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tests.support.payloads import WORKFLOW
+
+PLAIN_WORKFLOW = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - run: pytest\n"
+
+
+@dataclass
+class Answer:
+    status: int = 200
+    body: object = None
+    headers: dict = field(default_factory=dict)
+
+
+def refusal(status, message="Not Found", **headers):
+    return Answer(status, {"message": message}, {name.replace("_", "-"): str(value) for name, value in headers.items()})
+
+
+def paged(items, query, key=None, total=None):
+    size, number = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+    shown = items[(number - 1) * size : number * size]
+    headers = {"Link": f'<?page={number + 1}>; rel="next"'} if number * size < len(items) else {}
+    return Answer(200, {"total_count": total or len(items), key: shown} if key else shown, headers)
+
+
+def blob_hash(text):
+    return hashlib.sha1(text.encode()).hexdigest()
+
+
+class HostedRepository:
+    def __init__(self, full_name, id_):
+        self.full_name, self.id, self.former_names, self.archived = full_name, id_, [], False
+        self.runs = {}
+        self.jobs = defaultdict(dict)  # by run, then by id
+        self.annotations = {}
+        self.logs = {}  # by job: the text, or a status such as 410
+        self.default_log = "2026-01-01T00:00:00.0000000Z Nothing to see.\n"
+        self.files = {WORKFLOW: PLAIN_WORKFLOW}
+        self.files_at = {}  # by ref, in place of `files`
+        # Which runs a filtered list shows. GitHub's comes from a search index that can lag.
+        self.indexed = lambda run: True
+        self.most_jobs_a_page = 100  # more gives a 502
+
+    def add(self, run, *jobs):
+        """Adds a run, or replaces it with its newer state, and likewise its jobs."""
+        self.runs[run["id"]] = run
+        self.jobs[run["id"]] |= {job["id"]: job for job in jobs}
+        return run
+
+    def rename(self, full_name):
+        self.former_names.append(self.full_name)
+        self.full_name = full_name
+
+    def describe(self):
+        return {
+            "id": self.id,
+            "full_name": self.full_name,
+            "default_branch": "main",
+            "archived": self.archived,
+            "html_url": f"https://github.example.com/{self.full_name}",
+        }
+
+    def answer(self, path, query):
+        """A log is answered with its text as bytes, for the caller to put behind a link."""
+        for pattern, endpoint in (
+            (r"", lambda _: Answer(200, self.describe())),
+            (r"/actions/runs", self._run_list),
+            (r"/actions/runs/(\d+)", self._run),
+            (r"/actions/runs/(\d+)/jobs", self._jobs),
+            (r"/actions/jobs/(\d+)/logs", self._log),
+            (r"/check-runs/(\d+)/annotations", lambda query, job: paged(self.annotations.get(int(job), []), query)),
+            (r"/contents/\.github/workflows", self._listing),
+            (r"/git/blobs/(\w+)", self._blob),
+        ):
+            if match := re.fullmatch(pattern, path):
+                return endpoint(query, *match.groups())
+        return refusal(404)
+
+    def _run_list(self, query):
+        runs = sorted(self.runs.values(), key=lambda run: (run["created_at"], run["id"]), reverse=True)
+        if "created" not in query:
+            return paged(runs, query, "workflow_runs")
+        first, last = query["created"].split("..")
+        found = [run for run in runs if first <= run["created_at"] <= last and self.indexed(run)]
+        return paged(found[:1000], query, "workflow_runs", total=min(len(found), 2500))
+
+    def _run(self, _, run):
+        return Answer(200, self.runs[int(run)]) if int(run) in self.runs else refusal(404)
+
+    def _jobs(self, query, run):
+        if int(run) not in self.runs:
+            return refusal(404)
+        jobs = list(self.jobs[int(run)].values())
+        if query.get("filter") != "all":
+            jobs = [job for job in jobs if job["run_attempt"] == self.runs[int(run)]["run_attempt"]]
+        answer = paged(jobs, query, "jobs")
+        return refusal(502, "Server Error") if len(answer.body["jobs"]) > self.most_jobs_a_page else answer
+
+    def _log(self, _, job):
+        log = self.logs.get(int(job), self.default_log)
+        return refusal(log) if isinstance(log, int) else Answer(200, log.encode())
+
+    def _listing(self, query):
+        files = self.files_at.get(query.get("ref"), self.files)
+        entries = [{"type": "file", "path": path, "sha": blob_hash(text)} for path, text in files.items()]
+        return Answer(200, entries) if entries else refusal(404)
+
+    def _blob(self, _, sha):
+        texts = (text for files in (self.files, *self.files_at.values()) for text in files.values())
+        found = next((text for text in texts if blob_hash(text) == sha), None)
+        return refusal(404) if found is None else Answer(200, {"content": base64.b64encode(found.encode()).decode()})
