@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from ciboard.api import executions, problems
+from ciboard.api import executions, problems, repositories
 from ciboard.api.callers import Token
 from ciboard.api.routes import ROUTES
 from ciboard.api.serving import add_metric
@@ -59,6 +59,7 @@ for _topic, _routes in ROUTES.items():
     for _route in _routes:
         add_metric(api.default_router, _route, _topic)
 api.add_router("", executions.router)
+api.add_router("", repositories.router)
 
 
 @api.exception_handler(problems.Refusal)

@@ -48,6 +48,8 @@ class Token(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> Access:
         caller = identify(request)
+        if request.method != "GET":
+            _require_writer(caller)
         path = request.resolver_match.kwargs if request.resolver_match else {}
         if "owner" not in path:
             return Access(caller, None)
@@ -56,6 +58,16 @@ class Token(HttpBearer):
         if caller is None:
             raise unauthorized("This needs a token.")
         raise Refusal(404, "There is no such repository among those that you may see. /api/v1/repos lists them.")
+
+
+def _require_writer(caller: Caller) -> None:
+    # A session never writes, which is why the API needs no CSRF check.
+    if not isinstance(caller, ApiToken):
+        raise unauthorized("This needs a token with the write scope.")
+    if not caller.can_write:
+        raise Refusal(
+            403, "This token may only read. Make one that may write with `ciboard token create NAME --write`."
+        )
 
 
 def access_of(request: HttpRequest) -> Access:

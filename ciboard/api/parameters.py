@@ -1,6 +1,7 @@
 """The parameters that routes take, and the refusal of any other."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
@@ -30,17 +31,27 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _hash(pattern: str, advice: str) -> list[Any]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text.lower()
+
+    return [Field(json_schema_extra={"pattern": f"^{pattern}$"}), AfterValidator(check)]
+
+
 Day = Annotated[date, BeforeValidator(_written_as_day)]
 Text = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
 GitHubId = Annotated[int, Field(ge=1, lt=2**63)]
-Sha = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
+FullHash = Annotated[str, *_hash("[0-9a-fA-F]{40}([0-9a-fA-F]{24})?", "Give the commit's full hash")]
+ShortHash = Annotated[str, *_hash("[0-9a-fA-F]{7,64}", "Give the commit's hash, or its first 7 digits or more")]
 
 # What each placeholder in a route's path stands for.
 PLACEHOLDERS: dict[str, Any] = {
     "owner": Annotated[str, Field(description="The repository's owner on GitHub.")],
     "repo": Annotated[str, Field(description="The repository's name.")],
     "id": Annotated[GitHubId, Field(description="GitHub's id of the run or job.")],
-    "sha": Annotated[Sha, Field(description="The commit's full hash.")],
+    "sha": Annotated[ShortHash, Field(description="The commit's hash, or a unique prefix of 7 digits or more.")],
 }
 
 
@@ -60,9 +71,8 @@ class WindowParameters(BaseModel):
     branch: Text = optional("One of the repository's own branches, never a fork's.")
 
     def filters(self) -> Filters:
-        given = {name: getattr(self, name) for name in WindowParameters.model_fields}
-        default = Filters.last(until=self.until)
-        filters = Filters(**given | {"since": self.since or default.since, "until": default.until})
+        given = {name: value for name in WindowParameters.model_fields if (value := getattr(self, name)) is not None}
+        filters = replace(Filters.last(until=self.until), **given)
         if filters.since > filters.until:
             raise bad_parameters({"since": f"{filters.since} is after `until`, which is {filters.until}."})
         return filters
@@ -85,8 +95,13 @@ class SelectionParameters(BaseModel):
     failure_class: Literal[*FAILURE_CLASSES] = optional("The root cause.")  # type: ignore[valid-type]
     signature: Text = optional("A failure's signature, as `causes` gives it.")
     runner: Text = optional("The runner's name.")
-    commit: Sha = optional("The commit's full hash.")
+    commit: FullHash = optional("The commit's full hash.")
     run_id: GitHubId = optional("GitHub's id of the run.")
+
+
+class OneJobParameters(BaseModel):
+    workflow: Text = Field(description="The path of the job's workflow.")
+    job: Text = Field(description="The job's name, as GitHub shows it.")
 
 
 def refuse_strays(request: HttpRequest, parameters: type[BaseModel] | None) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import date
 from functools import cache
 from typing import Any, get_type_hints
@@ -12,12 +12,15 @@ from django.utils.cache import get_conditional_response
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 from pydantic_core import to_json
 
+from ciboard.metrics.coverage import Coverage, coverage
 from ciboard.metrics.window import Filters
 from ingest.models import Repository
 
 
 class Context(BaseModel):
     """What a reply about a repository has beside its figures."""
+
+    coverage: Coverage
 
 
 class WindowContext(Context):
@@ -44,24 +47,40 @@ def page_json(row: Any, items: Sequence[object], next_url: str | None) -> bytes:
     return b'{"items":%b,"next":%b}' % (_adapter(list[row]).dump_json(items), to_json(next_url))
 
 
-def object_json(result: object) -> bytes:
-    return _adapter(type(result)).dump_json(result)
+def object_json(result: Any) -> bytes:
+    return _adapter(result.__class__).dump_json(result)
 
 
 def figures_reply(
     request: HttpRequest, figures: bytes, repository: Repository, filters: Filters | None
 ) -> HttpResponse:
     """`figures` is a JSON object, to which the window and the coverage are added."""
-    window = {"since": filters.since, "until": filters.until} if filters else {}
-    return reply(request, figures[:-1] + b"," + to_json(window)[1:])
+    known = coverage(repository)
+    window = to_json({"since": filters.since, "until": filters.until} if filters else {})
+    body = _merged(figures, window, b'{"coverage":%b}' % object_json(known))
+    response = reply(request, body, essence=figures + window + object_json(settled(known)))
+    if known.as_of:
+        response["Ciboard-As-Of"] = to_json(known.as_of).strip(b'"')
+    return response
 
 
-def reply(request: HttpRequest, body: bytes, content_type: str = "application/json") -> HttpResponse:
-    """304 if the caller has this body already."""
-    etag = f'W/"{hashlib.blake2b(body, digest_size=16).hexdigest()}"'
+def settled(known: Coverage) -> Coverage:
+    """For an ETag: less the times that move with every look at GitHub, even one that finds nothing."""
+    return replace(known, as_of=None, expected_finish=None)
+
+
+def reply(
+    request: HttpRequest, body: bytes, content_type: str = "application/json", essence: bytes | None = None
+) -> HttpResponse:
+    """304 if the caller has this body already, or one with the same `essence`."""
+    etag = f'W/"{hashlib.sha256(essence or body).hexdigest()[:32]}"'
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
     response = HttpResponse(body, content_type=content_type, headers=headers)
     return get_conditional_response(request, etag=etag, response=response) or response
+
+
+def _merged(*objects: bytes) -> bytes:
+    return b"{%b}" % b",".join(members for each in objects if (members := each[1:-1]))
 
 
 @cache

@@ -1,31 +1,98 @@
 """The metrics that the API serves under /api/v1/repos/OWNER/REPO/, by topic. A new one is one more line."""
 
+from ciboard.api.parameters import OneJobParameters
 from ciboard.api.serving import Route
-from ciboard.metrics import caches, durations, flakiness, summary, timeouts
+from ciboard.metrics.cache_costs import cache_costs, cache_drops
+from ciboard.metrics.caches import caches, compiler_caches, daily_caches
+from ciboard.metrics.causes import daily_failure_classes, failure_causes
+from ciboard.metrics.durations import daily_durations, daily_step_durations, durations, step_durations
+from ciboard.metrics.execution_detail import execution_detail
+from ciboard.metrics.flake_ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
+from ciboard.metrics.flakiness import daily_flakiness, flakiness, hidden_failures
+from ciboard.metrics.health import commit_grid, health
+from ciboard.metrics.job_facts import job_facts, matrix_legs
+from ciboard.metrics.live import stuck_jobs, waiting_jobs
+from ciboard.metrics.pools import daily_waits, pool_hours, pools
+from ciboard.metrics.regressions import regressions, speedups
+from ciboard.metrics.run_detail import run_detail
+from ciboard.metrics.runners import runners
+from ciboard.metrics.schedules import silent_schedules
+from ciboard.metrics.summary import summary
+from ciboard.metrics.time_to_result import daily_time_to_result, deciding_jobs, time_to_result
+from ciboard.metrics.timeout_advice import limit_points, timeout_advice
+from ciboard.metrics.timeouts import timeouts
+from ciboard.metrics.usage import daily_usage, setup_steps, usage, usage_by
+from ciboard.metrics.verdicts import commit_verdict, job_verdict, run_verdict
 
-_JOB, _STEP = "workflow job", "workflow job step"
+_JOB, _STEP, _CACHE = "workflow job", "workflow job step", "workflow job step tool"
 
 ROUTES: dict[str, list[Route]] = {
     "Overview": [
-        Route("summary", summary.summary, "The headline figures"),
+        Route("summary", summary, "The headline figures"),
+        Route("health", health, "Jobs now red on the default branch", _JOB),
+        Route("health/commits", commit_grid, "Each job's outcome on the default branch's last 40 commits"),
+        Route("jobs", job_facts, "Each job's GPU, the evidence for it, and where the job is defined", _JOB),
     ],
     "Durations": [
-        Route("durations", durations.durations, "Each job's duration, wait and GPU-hours", _JOB),
-        Route("durations/daily", durations.daily_durations, "Duration, wait and GPU-hours by day", "day"),
-        Route("durations/steps", durations.step_durations, "Each step's duration", _STEP),
-        Route("durations/steps/daily", durations.daily_step_durations, "Each step's duration by day", f"{_STEP} day"),
+        Route("durations", durations, "Each job's duration, wait and GPU-hours", _JOB),
+        Route("durations/daily", daily_durations, "Duration, wait and GPU-hours by day", "day"),
+        Route("durations/steps", step_durations, "Each step's duration", _STEP),
+        Route("durations/steps/daily", daily_step_durations, "Each step's duration by day", f"{_STEP} day"),
+        Route("durations/legs", matrix_legs, "One job beside the other legs of its matrix", _JOB, OneJobParameters),
+        Route("regressions", regressions, "Lasting slowdowns, with their step and first commit", f"{_JOB} day"),
+        Route("speedups", speedups, "Lasting speed-ups, with their step and first commit", f"{_JOB} day"),
+        Route("time-to-result", time_to_result, "How long a push waits for its result", "trigger"),
+        Route("time-to-result/daily", daily_time_to_result, "Time to result by day", "day trigger"),
+        Route("time-to-result/jobs", deciding_jobs, "The jobs that end last", f"trigger {_JOB}"),
     ],
-    "Flakiness": [
-        Route("flakiness", flakiness.flakiness, "Each failing step's flake rate", _STEP),
-        Route("flakiness/daily", flakiness.daily_flakiness, "The 30 flakiest steps by day", f"{_STEP} day"),
-        Route("flakiness/hidden", flakiness.hidden_failures, "Failures that continue-on-error hid", _STEP),
+    "Flakiness and failures": [
+        Route("flakiness", flakiness, "Each failing step's flake rate", _STEP),
+        Route("flakiness/daily", daily_flakiness, "The 30 flakiest steps by day", f"{_STEP} day"),
+        Route("flakiness/ranking", flake_ranking, "Flaky steps by GPU-hours lost: new, continuing or fixed", _STEP),
+        Route("flakiness/tests", flaky_tests, "The flaky tests inside steps", f"{_STEP} test"),
+        Route("flakiness/suspected", suspected_flakes, "Failures that look like flakes, without proof", _STEP),
+        Route("flakiness/infrastructure", infrastructure_flakes, "Lost runners that passed on a re-run", "pool"),
+        Route("flakiness/hidden", hidden_failures, "Failures that continue-on-error hid", _STEP),
+        Route("causes", failure_causes, "Failures grouped by signature", "failure_class signature"),
+        Route("causes/daily", daily_failure_classes, "Failures by class and day", "day failure_class"),
     ],
     "Timeouts": [
-        Route("timeouts", timeouts.timeouts, "Each job's limit, breaches and near misses", _JOB),
+        Route("timeouts", timeouts, "Each job's limit, breaches and near misses", _JOB),
+        Route("timeouts/advice", timeout_advice, "Hung or slow, and the limit to set", _JOB),
+        Route("timeouts/executions", limit_points, "Durations beside their limits, thinned to about 2,000", "id"),
     ],
     "Caches": [
-        Route("caches", caches.caches, "Each archive cache's hit rate", f"{_STEP} tool"),
-        Route("caches/daily", caches.daily_caches, "The archive caches' hit rate by day", "day"),
-        Route("caches/compilers", caches.compiler_caches, "Each compiler cache's hit rate", f"{_JOB} tool"),
+        Route("caches", caches, "Each archive cache's hit rate", _CACHE),
+        Route("caches/daily", daily_caches, "The archive caches' hit rate by day", "day"),
+        Route("caches/compilers", compiler_caches, "Each compiler cache's hit rate", f"{_JOB} tool"),
+        Route("caches/costs", cache_costs, "The time that a miss costs", _CACHE),
+        Route("caches/drops", cache_drops, "Lasting falls in hit rate", _CACHE),
+    ],
+    "Usage": [
+        Route("usage", usage, "GPU-hours by outcome, the share spent on set-up, and the cost"),
+        Route("usage/daily", daily_usage, "Usage by day", "day"),
+        Route("usage/by-workflow", usage_by, "Usage by workflow", "name", fixed={"dimension": "workflow"}),
+        Route("usage/by-job", usage_by, "Usage by job", "workflow name", fixed={"dimension": "job"}),
+        Route("usage/by-pool", usage_by, "Usage by pool", "name", fixed={"dimension": "pool"}),
+        Route("usage/by-event", usage_by, "Usage by event", "name", fixed={"dimension": "event"}),
+        Route("usage/setup-steps", setup_steps, "The 100 set-up and build steps that held GPUs longest", _STEP),
+    ],
+    "Pools and runners": [
+        Route("pools", pools, "Each pool's queue, waits and busy share", "pool"),
+        Route("pools/daily", daily_waits, "Each pool's waits by day", "pool day"),
+        Route("pools/hourly", pool_hours, "Each pool's load by hour of the week", "pool weekday hour"),
+        Route("runners", runners, "Each persistent runner against its peers", "runner"),
+        Route("waiting-jobs", waiting_jobs, "Jobs now queued for a runner", "id"),
+        Route("stuck-jobs", stuck_jobs, "Jobs and runs that should have ended by now", "run_id id"),
+        Route("silent-schedules", silent_schedules, "Scheduled workflows that have stopped running", "workflow"),
+    ],
+    "Verdicts": [
+        Route("executions/{id}/verdict", job_verdict, "Why a job failed, and whether to re-run it"),
+        Route("runs/{id}/verdict", run_verdict, "Why a run failed, and whether to re-run it"),
+        Route("commits/{sha}/verdict", commit_verdict, "Why a commit's runs failed, and whether to re-run them"),
+    ],
+    "Runs and executions": [
+        Route("runs/{id}", run_detail, "A run's attempts, jobs and critical path"),
+        Route("executions/{id}", execution_detail, "An execution's steps, annotations and telling lines"),
     ],
 }

@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -24,7 +24,7 @@ PREFIX = "/repos/{owner}/{repo}/"
 
 @dataclass(frozen=True)
 class Route:
-    """`metric` takes a `Window` or a `Repository`, then the path's placeholders, then `options` by name.
+    """`metric` takes a `Window` or a `Repository`, then the path's placeholders, then `fixed` and `options` by name.
 
     It returns a dataclass, None for "not found", or a list of dataclasses, each identified by the fields in `key`.
     """
@@ -34,6 +34,7 @@ class Route:
     description: str
     key: str = ""
     options: type[BaseModel] | None = None
+    fixed: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def takes_window(self) -> bool:
@@ -56,7 +57,8 @@ def add_metric(router: Router, route: Route, tag: str) -> None:
         filters = query.filters() if takes_window else None
         pager = Pager(request, query.limit, filters) if key else None
         options = {name: value for name in option_names if (value := getattr(query, name)) is not None}
-        found = route.metric(Window(repository, filters) if filters else repository, *placeholders, **options)
+        subject = Window(repository, filters) if filters else repository
+        found = route.metric(subject, *placeholders, **route.fixed, **options)
         if found is None:
             raise Refusal(404, "ciboard has no record of this. It may be unfinished, or not synced yet.")
         figures = replies.page_json(result, *pager.ranked(found, key)) if pager else replies.object_json(found)
@@ -85,7 +87,7 @@ def add_view(
         refuse_strays(request, query_model)
         return answer(request, [getattr(place, name) for name in names], query)
 
-    view.__annotations__ |= {"place": Path[_place(*names)], "query": Query[query_model]}  # type: ignore[misc]
+    view.__annotations__ |= {"place": Path[_place(*names)], "query": Query[query_model]}  # type: ignore[misc, valid-type]
     name = re.sub(r"\W+", "_", path).strip("_")
     router.get(PREFIX + path, response=schema, operation_id=name, url_name=name, summary=description, tags=[tag])(view)
 
