@@ -9,8 +9,8 @@ import numpy as np
 
 from ciboard.metrics.codes import Outcome
 from ciboard.metrics.margins import with_margins
-from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
+from ciboard.metrics.spans import once_per_window
 from ciboard.metrics.stats.changepoints import MIN_POINTS, may_shift
 from ciboard.metrics.stats.groups import Groups, pair, unpair
 from ciboard.metrics.stats.like_for_like import UNSURE, FairShift, fair_shifts

@@ -8,8 +8,8 @@ import numpy as np
 
 from ciboard.metrics.codes import Outcome
 from ciboard.metrics.margins import with_margins
-from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
+from ciboard.metrics.spans import once_per_window
 from ciboard.metrics.stats.groups import Groups, pair, percentile, unpair
 from ciboard.metrics.stats.series import marked
 from ciboard.metrics.window import Window

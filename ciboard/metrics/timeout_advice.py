@@ -14,8 +14,8 @@ from ciboard.metrics.limits.advice import AdviceKind, TimeoutAdvice, sentence_fo
 from ciboard.metrics.limits.diagnosis import Diagnosis, diagnose
 from ciboard.metrics.limits.drift import HORIZON_DAYS, Drift, drifts
 from ciboard.metrics.limits.fitting import Fit, fit_limits, hours_cut, roomy_minutes
-from ciboard.metrics.memo import once_per_window
 from ciboard.metrics.rollups.layout import Column
+from ciboard.metrics.spans import once_per_window
 from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.timeouts import minutes
 from ciboard.metrics.window import JobName, Window

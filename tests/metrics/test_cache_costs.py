@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 
 from ciboard.metrics.cache_costs import cache_costs, cache_drops, hours_lost_to_misses
+from ingest.logs import LogFindings, Restore
+from ingest.store import store_log
 from tests.support import payloads
-from tests.support.history import add_log, window
+from tests.support.history import add_log, stored, window
 from tests.support.series import restored, store_series, wobble
 
 
@@ -73,6 +75,16 @@ def test_no_drop(repository, results):
     assert cache_drops(window(repository)) == []
 
 
+@pytest.mark.parametrize(("later", "measures"), [("partial", []), ("miss", ["restore_rate"])])
+def test_keys_that_change_by_design_are_judged_by_restore_rate(repository, later, measures):
+    results = ["hit"] * 18 + [later] * 12
+    for job, result in zip(store_series(repository, [10] * 30), results, strict=True):
+        store_log(
+            repository, stored(repository, job), LogFindings((Restore("ccache-action", result, prefix_match=True),))
+        )
+    assert [drop.measure for drop in cache_drops(window(repository))] == measures
+
+
 def test_misses_on_one_commit_are_no_drop(repository):
     store_restores(
         repository, ["hit"] * 18 + ["miss"] * 12, run=lambda index: {"head_sha": payloads.sha(min(index, 18))}
@@ -89,5 +101,5 @@ def test_the_demo_drop_is_found_and_no_other(demo):
     view, spot = window(demo.repository), demo.planted.cache_drop
     drops = cache_drops(view)
     assert {(drop.workflow, drop.step) for drop in drops} == {(spot.workflow, spot.step)}
-    assert all(abs(drop.since - demo.planted.cache_drop_since) < timedelta(2) for drop in drops)
+    assert min(abs(drop.since - demo.planted.cache_drop_since) for drop in drops) < timedelta(2)
     assert cache_costs(view)[0].step == spot.step

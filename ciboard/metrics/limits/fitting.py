@@ -87,21 +87,13 @@ def fit_limits(window: Window) -> dict[int, Fit]:
     saved = np.bincount(owners, hours, len(jobs.keys)).astype(float).tolist()
     killed = np.bincount(of_row[over[passed[over]]], minlength=count).tolist()
 
-    of_family = list(
-        zip(np.bincount(family).tolist(), enough.tolist(), longest.reshape(-1, 2).max(axis=1).tolist(), strict=True)
-    )
+    legs, longest_passes = np.bincount(family).tolist(), longest.reshape(-1, 2).max(axis=1).tolist()
     minutes, counts, days = fitted.tolist(), passes.tolist(), (split // DAY).tolist()
-    return {
-        job: Fit(
-            at,
-            *of_family[at],
-            minutes[at],
-            Backtest(counts[at][0], counts[at][1], to_date(days[at]), round(gain, 4), killed[at]),
-        )
-        if lower
-        else Fit(at, *of_family[at], None, None)
-        for job, at, lower, gain in zip(jobs.keys, family.tolist(), advised.tolist(), saved, strict=True)
-    }
+    fits = {}
+    for job, at, lower, gain in zip(jobs.keys, family.tolist(), advised.tolist(), saved, strict=True):
+        test = Backtest(counts[at][0], counts[at][1], to_date(days[at]), round(gain, 4), killed[at]) if lower else None
+        fits[job] = Fit(at, legs[at], bool(enough[at]), longest_passes[at], minutes[at] if lower else None, test)
+    return fits
 
 
 def hours_cut(seconds: Column, gpus: Column, lower_minutes: Column, present_minutes: Column) -> Column:
