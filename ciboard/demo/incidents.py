@@ -59,7 +59,7 @@ OUTAGE = Fault(
 )
 SICK_RUNNER = Fault(
     ("RuntimeError: CUDA error: uncorrectable ECC error encountered",),
-    rate=0.4,
+    rate=0.7,
     runner="a10g-03",
     since=DRIVER_UPGRADED,
 )
