@@ -74,7 +74,7 @@ class DayFailures:
 def failure_causes(window: Window) -> list[Cause]:
     """Most failures first."""
     table = _failures(window)
-    causes = Groups(pair(table["failure_class"], table["signature"]))
+    causes = _causes(table)
     keys, counts, texts = list(map(unpair, causes.keys)), causes.count(), window.texts(table["signature"].tolist())
     ranked = sorted(range(len(keys)), key=lambda at: (-counts[at], keys[at][0], texts[keys[at][1]]))
     ends = table.ends()
@@ -84,7 +84,7 @@ def failure_causes(window: Window) -> list[Cause]:
     ids = table["id"][order[bounds[1:] - 1]].tolist()
     jobs, branches, commits, runners = (distinct(causes, table[name]) for name in ("job", "branch", "commit", "runner"))
     hours, reruns = causes.sum(table.gpu_hours()), causes.count(table["retried_at"] > 0)
-    passed, bursts = causes.count(table["retry_passed"]), _bursts(window, table, causes, order)
+    passed, bursts = causes.count(table["retry_passed"]), _bursts(window, table, causes)
     lines = _sample_lines(window, [ids[at] for at in ranked[:_MOST_SAMPLES]])
     return [
         Cause(
@@ -102,7 +102,7 @@ def failure_causes(window: Window) -> list[Cause]:
             reruns_passed=passed[at],
             sample_line=lines.get((ids[at], texts[keys[at][1]])),
             execution_id=ids[at],
-            burst=bursts.get(at),
+            burst=_burst(table, ends, bursts[at]) if at in bursts else None,
         )
         for at in ranked
     ]
@@ -117,6 +117,19 @@ def daily_failure_classes(window: Window) -> list[DayFailures]:
             map(unpair, cells.keys), cells.count(), cells.sum(table.gpu_hours()), strict=True
         )
     ]
+
+
+def in_outage(window: Window) -> Column:
+    """For each of the window's executions, whether it failed in a burst of which no one runner had most."""
+    table, ids = _failures(window), []
+    for rows in _bursts(window, table, _causes(table)).values():
+        if 2 * max(Groups(table["runner"][rows]).count()) <= len(rows):
+            ids += table["id"][rows].tolist()
+    return np.isin(window.executions["id"], ids)
+
+
+def _causes(failures: Table) -> Groups:
+    return Groups(pair(failures["failure_class"], failures["signature"]))
 
 
 def _failures(window: Window) -> Table:
@@ -135,8 +148,9 @@ def _sample_lines(window: Window, ids: list[int]) -> dict[tuple[int, str], str]:
     }
 
 
-def _bursts(window: Window, table: Table, causes: Groups, order: Column) -> dict[int, Burst]:
-    """`order` sorts the failures by cause and then by end."""
+def _bursts(window: Window, table: Table, causes: Groups) -> dict[int, Column]:
+    """By cause, the positions of the failures in its burst, in order of end."""
+    order = np.lexsort((table.ends(), causes.of_row))
     cause, ends = causes.of_row[order], table.ends()[order]
     keys, positions = pair(cause, ends), np.arange(len(order))
     within_a_day = np.searchsorted(keys, keys + DAY) - positions
@@ -155,5 +169,10 @@ def _bursts(window: Window, table: Table, causes: Groups, order: Column) -> dict
         # One broken branch fails many jobs at once too, and is no outage.
         spread = branches > 1 or CLASS_NAMES[unpair(causes.keys[at])[0]] in INFRASTRUCTURE_CLASSES
         if jobs >= _BURST_JOBS and commits > 1 and spread:
-            bursts[at] = Burst(to_datetime(int(ends[span][0])), to_datetime(int(ends[span][-1])), int(sizes[at]), jobs)
+            bursts[at] = order[span]
     return bursts
+
+
+def _burst(table: Table, ends: Column, rows: Column) -> Burst:
+    began, ended = ends[rows[[0, -1]]].tolist()
+    return Burst(to_datetime(began), to_datetime(ended), len(rows), len(np.unique(table["job"][rows])))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
+from ciboard.metrics.causes import in_outage
 from ciboard.metrics.codes import CLASS_NAMES, Outcome
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.spans import once_per_window
@@ -19,8 +20,9 @@ from ingest.clock import HOUR, to_datetime
 _SUSPECT_BELOW = 0.001
 _EXACT_BELOW = 0.01
 # Standard errors by which a runner must differ from its peers, allowing for chance in their rate too.
-_LEAST_CONTRAST = 2
+_LEAST_CONTRAST = 2.58
 _LEAST_FAILURES = 3
+_LEAST_COMPARED = 5
 _LEAST_TIMED = 5
 _HOSTED_NAME = re.compile(r"GitHub Actions(?: \d+)?|Hosted Agent")
 
@@ -161,16 +163,10 @@ def _findings(window: Window) -> dict[int, _Finding]:
     # Peers that never failed show only that their rate is below about one in as many executions.
     rates = np.maximum(rates, 1 / (peers.by_runner(peer_tries) + 2)[peers.runner])
 
-    # Mantel and Haenszel's statistic.
-    total = np.maximum(tries + peer_tries, 2)
-    joint = (failures + peer_failures) / total
-    surplus = peers.by_runner(failures - tries * joint)
-    variance = peers.by_runner(tries * peer_tries * joint * (1 - joint) / (total - 1))
-    stands_out = (surplus > _LEAST_CONTRAST * np.sqrt(variance)) & (peers.by_runner(failures) >= _LEAST_FAILURES)
-
+    stands_out = _stands_out(window)
     compared, observed, expected = (peers.by_runner(each).tolist() for each in (tries, failures, tries * rates))
     findings = {}
-    for at in np.flatnonzero(fleet(window).is_machine & (np.array(compared) > 0)).tolist():
+    for at in np.flatnonzero(fleet(window).is_machine & (peers.by_runner(peer_tries) >= _LEAST_COMPARED)).tolist():
         count, trials = int(observed[at]), int(compared[at])
         # One mean rate never understates the tail, and is far quicker than a rate for each job.
         p_value = excess_p_value(count, [trials], [expected[at] / trials]) if count else 1.0
@@ -180,6 +176,23 @@ def _findings(window: Window) -> dict[int, _Finding]:
         if p_value >= _SUSPECT_BELOW or stands_out[at]:
             findings[at] = _Finding(p_value, expected[at], count - expected[at])
     return findings
+
+
+def _stands_out(window: Window) -> Column:
+    """By runner, Mantel and Haenszel's test over its jobs.
+
+    Outages are left out: a runner that fails fast in one is free to fail the next job too.
+    """
+    peers, counted = _peers(window), ~in_outage(window)
+    tries, peer_tries = peers.split(counted)
+    failures, peer_failures = peers.split(_failed(window.executions) & counted)
+    total = np.maximum(tries + peer_tries, 1)
+    joint = (failures + peer_failures) / total
+    surplus = peers.by_runner(failures - tries * joint)
+    variance = peers.by_runner(tries * peer_tries * joint * (1 - joint) / np.maximum(total - 1, 1))
+    enough = peers.by_runner(failures * (peer_tries > 0)) >= _LEAST_FAILURES
+    stands_out: Column = enough & (surplus > _LEAST_CONTRAST * np.sqrt(variance))
+    return stands_out
 
 
 def _slowness(window: Window) -> list[float | None]:

@@ -33,7 +33,7 @@ def test_a_sick_runner_is_found_with_its_onset_and_cost(repository):
     assert (sick.runner, sick.suspect, well.suspect, well.p_value) == ("sick", True, False, 1)
     assert 0 < sick.p_value < 1e-9
     assert sick.since == START + timedelta(minutes=DAY + 1)
-    assert excess_failure_hours(window(repository)).sum() == pytest.approx(10, abs=0.1)
+    assert excess_failure_hours(window(repository)).sum() == pytest.approx(10 - 34 / 51)
 
 
 def test_one_failure_beside_flawless_peers_is_not_suspect(repository):
@@ -49,6 +49,12 @@ def test_a_runner_that_gets_the_broken_job_is_not_blamed(repository):
     on(repository, "b", "." * 60)
     assert not any(row.suspect for row in runners(window(repository)))
     assert not excess_failure_hours(window(repository)).any()
+
+
+def test_a_lucky_peer_does_not_make_a_suspect(repository):
+    on(repository, "a", "F" * 20 + "." * 230)
+    on(repository, "b", "F" * 8 + "." * 242)
+    assert not any(row.suspect for row in runners(window(repository)))
 
 
 @pytest.mark.parametrize("peers", ["", "..."])
