@@ -79,7 +79,6 @@ if PUBLIC_URL.startswith("https:"):
     # Without a trusted proxy every request looks like plain HTTP, and the redirect would loop.
     SECURE_SSL_REDIRECT = bool(TRUSTED_PROXY)
     SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 # Cookies ignore ports, so Django's default names would clash with other tools on localhost.
@@ -107,6 +106,7 @@ INSTALLED_APPS = [
     "ciboard.web",
 ]
 MIDDLEWARE = [
+    "ciboard.healthz.answer_probes",
     "ciboard.access.proxy.TrustedProxyMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.gzip.GZipMiddleware",

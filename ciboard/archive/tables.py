@@ -1,0 +1,103 @@
+"""Which tables an archive holds, and how their values are written as JSON."""
+
+import base64
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from typing import Any
+
+from django.apps import apps
+from django.db import models
+
+from ciboard.formats import plural
+
+Model = type[models.Model]
+
+# Each after those that it refers to.
+ARCHIVED = (
+    "ingest.Repository",
+    "ingest.RuleFile",
+    "ingest.Name",
+    "ingest.Run",
+    "ingest.Job",
+    "ingest.JobHints",
+    "ingest.WorkflowListing",
+    "ingest.WorkflowFile",
+    "ingest.DayMark",
+    "ingest.Owner",
+    "ingest.SyncState",
+    "ingest.Task",
+    "ingest.ListPage",
+    "ingest.LogSample",
+    "access.User",
+    "access.User_repositories",
+    "access.ApiToken",
+    "access.ApiToken_repositories",
+    "access.Link",
+)
+DISPOSABLE = (
+    "metrics.Rollup",
+    "ingest.Budget",
+    "access.Attempt",
+    "sessions.Session",
+    # Django's own, which `migrate` fills and ciboard does not use.
+    "auth.Group",
+    "auth.Group_permissions",
+    "auth.Permission",
+    "contenttypes.ContentType",
+)
+
+
+def archived() -> dict[str, Model]:
+    """By the table's name."""
+    return {model._meta.db_table: model for model in map(apps.get_model, ARCHIVED)}
+
+
+def columns(model: Model) -> dict[str, "models.Field[Any, Any]"]:
+    return {field.attname: field for field in model._meta.concrete_fields}
+
+
+def summary(rows: Mapping[str, int]) -> str:
+    """What a person would count, from the number of rows in each table."""
+    nouns = {
+        "ingest_repository": "repository",
+        "ingest_run": "run",
+        "ingest_job": "job",
+        "access_user": "member",
+        "access_apitoken": "token",
+    }
+    return ", ".join(plural(rows.get(table, 0), noun) for table, noun in nouns.items())
+
+
+def encoder(field: "models.Field[Any, Any]") -> Callable[[Any], str] | None:
+    """None where the value is JSON as it stands."""
+    if isinstance(field, models.BinaryField):
+        return lambda value: base64.b64encode(value).decode()
+    if isinstance(field, models.DateField):
+        return lambda value: value.isoformat()
+    return None
+
+
+def decoder(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
+    """Raises TypeError or ValueError for a value of the wrong kind, which SQLite would store without a word."""
+    if isinstance(field, models.JSONField):
+        return lambda value: value
+    if isinstance(field, models.BinaryField):
+        return lambda value: base64.b64decode(value, validate=True)
+    if isinstance(field, models.DateTimeField):
+        return datetime.fromisoformat
+    if isinstance(field, models.DateField):
+        return date.fromisoformat
+    if isinstance(field, models.BooleanField):
+        return _only(bool)
+    if isinstance(field, models.FloatField):
+        return _only(float, int)
+    return _only(int) if isinstance(field, models.IntegerField | models.ForeignKey) else _only(str)
+
+
+def _only(*kinds: type) -> Callable[[Any], Any]:
+    def checked(value: Any) -> Any:
+        if type(value) not in kinds:
+            raise TypeError
+        return value
+
+    return checked

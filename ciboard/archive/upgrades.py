@@ -1,0 +1,28 @@
+"""Turning the rows of an older archive into today's."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ciboard.archive import stream
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of one table, with their values as the archive has them."""
+
+    table: str
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+# By the version that each reads; it yields the next version's. A column or table that was only added needs no entry,
+# since what an archive lacks gets its default.
+UPGRADES: dict[int, Callable[[Iterator[Batch]], Iterator[Batch]]] = {}
+
+
+def upgraded(batches: Iterator[Batch], version: int) -> Iterator[Batch]:
+    for older in range(version, stream.VERSION):
+        if older in UPGRADES:
+            batches = UPGRADES[older](batches)
+    return batches

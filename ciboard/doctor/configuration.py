@@ -1,0 +1,56 @@
+"""The variables and the rules file. A value that cannot be used at all stops every command before this."""
+
+import difflib
+import os
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.http import HttpResponse
+
+from ciboard.access.proxy import TrustedProxyMiddleware
+from ciboard.doctor.findings import Finding, failure, ok, warning
+from ciboard.environment import VARIABLES, SettingError
+from ingest.models import RuleFile
+from ingest.rules import RulesError, parse_rules
+
+_SHORTEST_KEY = 32
+
+
+def check_settings() -> Iterator[Finding]:
+    yield from list(_faults()) or [ok("Settings", "All are valid.")]
+
+
+def _faults() -> Iterator[Finding]:
+    if settings.TRUSTED_PROXY:
+        try:
+            TrustedProxyMiddleware(lambda _: HttpResponse())
+        except SettingError as error:
+            yield failure("Settings", str(error))
+    elif settings.PUBLIC_URL.startswith("https:"):
+        yield warning("Settings", "CIBOARD_URL is https, so set CIBOARD_TRUSTED_PROXY to the TLS proxy's address.")
+    if len(settings.SECRET_KEY) < _SHORTEST_KEY:
+        yield warning("Settings", f"CIBOARD_SECRET_KEY is short. Set it to {_SHORTEST_KEY} random characters or more.")
+    known = [*VARIABLES, *(f"{name}_FILE" for name in VARIABLES)]
+    for name in sorted(os.environ.keys() - known):
+        if name.startswith("CIBOARD_") and (meant := difflib.get_close_matches(name, known, 1, 0.88)):
+            yield warning("Settings", f"{name} is set, but is no setting. Did you mean {meant[0]}?")
+
+
+def check_rules(has_database: bool) -> Iterator[Finding]:
+    path = settings.RULES_FILE
+    in_force = bytes(RuleFile.objects.values_list("content", flat=True).first() or b"") if has_database else None
+    try:
+        content = path.read_bytes()
+        parse_rules(content, str(path))
+    except RulesError as error:
+        yield failure("Rules", str(error))
+    except OSError as error:
+        if settings.RULES_FILE_REQUIRED or not isinstance(error, FileNotFoundError):
+            yield failure("Rules", f"Cannot read {path}: {error.strerror}. Correct CIBOARD_RULES.")
+        else:
+            yield ok("Rules", f"There is no {path}, so the {'stored' if in_force else 'built-in'} rules apply.")
+    else:
+        if in_force in (None, content):
+            yield ok("Rules", f"{path} is valid.")
+        else:
+            yield warning("Rules", f"{path} is valid, but not in force yet. Run: ciboard rebuild")

@@ -1,0 +1,166 @@
+"""The credentials, each permission and the quota, by asking GitHub as a sync would."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from django.conf import settings
+
+from ciboard.doctor.findings import Finding, failure, ok, warning
+from ciboard.formats import plural
+from ingest import github
+from ingest.clock import to_datetime
+from ingest.github import Allowance, Client, Gate, GitHubError, Halted, Need, Postponed, Refused, api
+from ingest.models import Budget
+from ingest.sync import queue
+from ingest.sync.lease import budget, gate_of
+
+# Each costs five requests.
+_MOST_REPOSITORIES = 20
+_PATIENCE = 120
+_REMEDIES = {
+    "Metadata": "Check the name, and give the token access to that repository.",
+    "Actions": "Give the token the Actions permission (read).",
+    "Contents": "Time limits stay unknown until the token has the Contents permission (read).",
+    "Checks": "Timeouts are only inferred without the Checks permission, which takes a classic token or an App.",
+}
+
+
+def check(names: list[str], has_database: bool) -> Iterator[Finding]:
+    if missing := github.missing_credentials():
+        yield failure("Credentials", missing)
+        return
+    row = budget() if has_database else Budget()
+    gate = gate_of(row if row.identity == github.identity() else Budget(paused_until=row.paused_until))
+    # GitHub can ask for one short pause after another.
+    timer = threading.Timer(_PATIENCE, gate.close)
+    timer.start()
+    subject = "Credentials"
+    try:
+        with closing(Client(gate, github.Credentials())) as client:
+            yield _credentials(client)
+            subject = "Permissions"
+            yield from _permissions(client, names, has_database)
+    except Postponed:
+        yield warning(subject, "Not checked, since GitHub's rate limit allows no request now. Try again later.")
+    except Halted as error:
+        yield failure(subject, str(error))
+        return
+    except GitHubError as error:
+        yield failure(subject, f"Cannot use {github.host()}: {error}. Check the network and GITHUB_API_URL.")
+        return
+    finally:
+        timer.cancel()
+    if has_database:
+        _hand_on_pause(gate)
+    yield _quota(gate.allowance())
+
+
+def _credentials(client: Client) -> Finding:
+    name = "the App's key" if settings.GITHUB_APP_ID else "GITHUB_TOKEN"
+    client.begin(Need.FINISHING)  # It costs no quota.
+    try:
+        client.get("/rate_limit")
+    except Refused as refusal:
+        # GitHub Enterprise Server says so, to a good token, where it has no limits.
+        if "rate limiting is not enabled" not in str(refusal).lower():
+            remedy = "Check GITHUB_API_URL, which for GitHub Enterprise Server ends in /api/v3"
+            return warning("Credentials", f"{github.host()} does not answer as GitHub's API does ({refusal}). {remedy}")
+    return ok("Credentials", f"{github.host()} accepts {name}.")
+
+
+def _permissions(client: Client, names: list[str], has_database: bool) -> Iterator[Finding]:
+    paths = {name: api.by_name(name) for name in names} or (_added() if has_database else {})
+    if not paths:
+        yield warning("Permissions", "Not checked, for want of a repository. Name one: ciboard doctor OWNER/REPO")
+    elif not names and len(paths) > _MOST_REPOSITORIES:
+        text = f"Checking {_MOST_REPOSITORIES} of {len(paths):,} repositories, to spare the quota."
+        yield warning("Permissions", f"{text} Name any others: ciboard doctor OWNER/REPO...")
+        paths = dict(list(paths.items())[:_MOST_REPOSITORIES])
+    granted: dict[str, list[str]] = defaultdict(list)
+    for name, base in paths.items():
+        for permission, fault in _try_all(client, name, base):
+            if fault:
+                yield fault
+            else:
+                granted[permission].append(name)
+    for permission, found in granted.items():
+        yield ok(permission, f"Readable in {found[0] if len(found) == 1 else plural(len(found), 'repository')}.")
+
+
+def _added() -> dict[str, str]:
+    """Each one's path by its name, those in trouble first."""
+    states = queue.followed().filter(is_gone=False).order_by("-error", "repository__full_name")
+    pairs = states.values_list("repository__full_name", "repository__github_id")
+    return {name: api.by_id(github_id) if github_id else api.by_name(name) for name, github_id in pairs}
+
+
+def _try_all(client: Client, name: str, base: str) -> Iterator[tuple[str, Finding | None]]:
+    """Each permission that could be tried, and what is wrong with it."""
+
+    def get(path: str, **parameters: object) -> Any:
+        client.begin(Need.LIVE)
+        return client.get(base + path, parameters).data
+
+    def refused(permission: str, refusal: Refused) -> tuple[str, Finding]:
+        level = failure if permission in ("Metadata", "Actions") else warning
+        return permission, level(permission, f"GitHub refuses it for {name} ({refusal}). {_REMEDIES[permission]}")
+
+    try:
+        get("")
+    except Refused as refusal:
+        yield refused("Metadata", refusal)
+        return
+    yield "Metadata", None
+
+    jobs = []
+    try:
+        runs = get("/actions/runs", per_page=30, exclude_pull_requests="true")["workflow_runs"]
+        if run := next((each for each in runs if each.get("conclusion") in ("success", "failure")), None):
+            jobs = get(f"/actions/runs/{int(run['id'])}/jobs", per_page=1)["jobs"]
+        yield "Actions", None
+    except Refused as refusal:
+        yield refused("Actions", refusal)
+
+    try:
+        get("/contents/.github/workflows")
+        yield "Contents", None
+    except Refused as refusal:
+        absent = warning("Contents", f"{name} has no .github/workflows, or the token lacks the Contents permission.")
+        yield ("Contents", absent) if refusal.is_absent else refused("Contents", refusal)
+
+    if not jobs:
+        yield "Checks", warning("Checks", f"Not checked for {name}, for want of a recent finished job.")
+        return
+    try:
+        get(f"/check-runs/{int(jobs[0]['id'])}/annotations", per_page=1)
+        yield "Checks", None
+    except Refused as refusal:
+        yield refused("Checks", refusal)
+
+
+def _hand_on_pause(gate: Gate) -> None:
+    """A pause that GitHub has asked of the doctor binds the next sync too."""
+    if (until := gate.allowance().paused_until) > time.time():
+        Budget.objects.get_or_create(pk=1)
+        Budget.objects.filter(paused_until__lt=until).update(paused_until=until)
+
+
+def _quota(allowance: Allowance) -> Finding:
+    if allowance.paused_until > time.time():
+        return warning(
+            "Quota", f"GitHub has asked for a pause until {_time(allowance.paused_until)}. Syncs wait for it."
+        )
+    if allowance.limit is None or allowance.remaining is None:
+        return ok("Quota", "GitHub reports no limit.")
+    left = f"{allowance.remaining:,} of {allowance.limit:,} requests are left until {_time(allowance.resets_at)}."
+    if allowance.blocked_until(Need.LIVE, settings.GITHUB_QUOTA_RESERVE_PERCENT) > time.time():
+        return warning("Quota", f"{left} Syncs wait until then. If that is usual, ignore some workflows in the rules.")
+    return ok("Quota", left)
+
+
+def _time(seconds: float) -> str:
+    return f"{to_datetime(int(seconds)):%H:%M:%S} UTC"

@@ -1,0 +1,87 @@
+"""The database, the broker, whatever runs the periodic jobs, and the mail server."""
+
+import smtplib
+import time
+from collections.abc import Callable, Iterator
+
+from django.conf import settings
+from django.core import mail
+from django.core.management import CommandError
+from django.db import connection
+
+from ciboard import database, pulse
+from ciboard.doctor.findings import Finding, failure, ok, warning
+
+# Long enough for a beat that has only just started to send its first pulse.
+PATIENCE = 7.0
+# Harmless to run at any time.
+_PROBE = "ciboard.access.sign_in.forget_expired_sessions"
+
+
+def check_database() -> Iterator[Finding]:
+    try:
+        database.prepare()
+    except CommandError as error:
+        yield failure("Database", str(error))
+    else:
+        yield ok("Database", f"{connection.display_name}, {connection.settings_dict['NAME']}; migrations are current.")
+
+
+def check_background() -> Iterator[Finding]:
+    if settings.REDIS_URL:
+        yield from _check_celery()
+        return
+    yield ok("Broker", "None is needed: without REDIS_URL, `ciboard up` runs the periodic jobs itself.")
+    if pulse.is_felt():
+        yield ok("Periodic jobs", "`ciboard up` is running them.")
+    else:
+        yield warning("Periodic jobs", "Nothing on this machine is syncing or sending what is due. Run: ciboard up")
+
+
+def _check_celery() -> Iterator[Finding]:
+    from ciboard.celery import nudge, require_broker  # Slow to import, and rarely needed.
+
+    try:
+        require_broker()
+    except CommandError as error:
+        yield failure("Broker", str(error))
+        yield warning("Worker, beat", "Not checked, for want of the broker.")
+        return
+    yield ok("Broker", "Redis answers.")
+    nudge(_PROBE)
+    if not _soon(lambda: nudge(_PROBE)):  # A second message is sent only once a worker has taken the first.
+        yield failure("Worker", "No worker takes messages. Run `ciboard worker`, with the same REDIS_URL.")
+        yield warning("Beat", "Not checked, for want of a worker.")
+        return
+    yield ok("Worker", "A worker takes messages.")
+    if _soon(pulse.is_felt):
+        yield ok("Beat", "The periodic jobs are being run.")
+    else:
+        yield failure("Beat", "The periodic jobs are not being run. Run `ciboard beat`, or read the worker's log.")
+
+
+def _soon(happened: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + PATIENCE
+    while not happened():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def check_mail() -> Iterator[Finding]:
+    if settings.EMAIL_FILE_PATH:
+        yield warning("Mail", f"Mail is written to {settings.EMAIL_FILE_PATH}, not sent. To send it, set EMAIL_URL.")
+        return
+    server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
+    try:
+        with mail.get_connection("django.core.mail.backends.smtp.EmailBackend"):
+            pass
+    except smtplib.SMTPAuthenticationError as error:
+        yield failure("Mail", f"{server} refused the user or password ({error.smtp_code}). Correct EMAIL_URL.")
+    except OSError as error:
+        cause = str(error.strerror or error).rstrip(".")
+        yield failure("Mail", f"Cannot use {server}: {cause}. Check the scheme, host and port in EMAIL_URL.")
+    else:
+        signed_in = " and signed in" if settings.EMAIL_HOST_USER and settings.EMAIL_HOST_PASSWORD else ""
+        yield ok("Mail", f"Connected to {server}{signed_in}. Nothing was sent.")

@@ -1,0 +1,39 @@
+"""Each repository's sync, from what is stored."""
+
+from collections.abc import Iterator
+
+from ciboard.doctor.findings import Finding, failure, ok, warning
+from ciboard.formats import ago, plural
+from ciboard.removal import half_removed
+from ingest import github
+from ingest.coverage import coverage_of
+from ingest.models import Owner, Repository
+
+
+def check() -> Iterator[Finding]:
+    leftovers = half_removed()
+    repositories = [each for each in Repository.objects.filter(is_demo=False) if each not in leftovers.values()]
+    if not repositories:
+        yield warning("Sync", "No repository has been added. Run: ciboard sync OWNER/REPO")
+    yield from map(_state, repositories)
+    for name in leftovers:
+        yield warning("Sync", f"{name} is only partly removed. To finish, run: ciboard remove {name}")
+    for error in Owner.objects.filter(host=github.host()).exclude(error="").values_list("error", flat=True):
+        yield failure("Sync", error)
+
+
+def _state(repository: Repository) -> Finding:
+    if repository.host != github.host():
+        return warning("Sync", f"{repository} is not synced: it is on {repository.host}, and GITHUB_API_URL is not.")
+    known = coverage_of(repository)
+    if known.error:
+        return (warning if known.state == "gone" else failure)("Sync", f"{repository}: {known.error}")
+    if known.state == "starting":
+        return warning("Sync", f"{repository} has not been read yet. Run: ciboard sync {repository}")
+    if known.state == "stalled":
+        return failure("Sync", f"{repository} was last read {ago(known.as_of)}. Run `ciboard up`, or worker and beat.")
+    # The other gaps are GitHub's, and nobody can mend them.
+    if gaps := [gap for gap in known.gaps if gap.kind.endswith(("_failed", "_refused"))]:
+        return warning("Sync", f"{repository}: " + " ".join(f"{gap.reason} ({gap.count:,})" for gap in gaps))
+    runs = f"{known.runs_read:,} of {plural(known.runs_listed, 'run')} read"
+    return ok("Sync", f"{repository} is {known.state}: {runs}, as of {ago(known.as_of)}.")

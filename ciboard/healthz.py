@@ -1,0 +1,40 @@
+"""`/healthz`, for load balancers and container probes."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import Error as DatabaseError
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, JsonResponse
+
+from ingest.models import Repository
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def answer_probes(get_response: View) -> View:
+    """The first middleware: a probe comes over plain HTTP, with a pod's address as its Host, which the rest refuse."""
+    return lambda request: _health(request) if request.path_info == "/healthz" else get_response(request)
+
+
+def _health(request: HttpRequest) -> HttpResponse:
+    if request.method not in ("GET", "HEAD"):
+        return HttpResponseNotAllowed(["GET", "HEAD"])
+    parts = {"database": _state(Repository.objects.exists)}
+    if settings.REDIS_URL:
+        from ciboard.celery import require_broker  # Slow to import, and rarely needed.
+
+        parts["broker"] = _state(require_broker)
+    response = JsonResponse(parts, status=503 if "down" in parts.values() else 200)
+    response["Cache-Control"], response["Content-Length"] = "no-store", len(response.content)
+    if request.method == "HEAD":
+        response.content = b""
+    return response
+
+
+def _state(use: Callable[[], object]) -> str:
+    try:
+        use()
+    except (CommandError, DatabaseError):
+        return "down"
+    return "ok"
