@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from ciboard.metrics.runners import excess_failure_hours, runners
-from tests.support.attempts import GPU, series
+from tests.support.attempts import GPU, attempts, series
 from tests.support.history import window
 from tests.support.payloads import DAY, START
 
@@ -55,6 +55,19 @@ def test_a_lucky_peer_does_not_make_a_suspect(repository):
     on(repository, "a", "F" * 20 + "." * 230)
     on(repository, "b", "F" * 8 + "." * 242)
     assert not any(row.suspect for row in runners(window(repository)))
+
+
+@pytest.mark.parametrize(("others", "suspect"), [(12, False), (0, True)])
+def test_a_burst_is_held_against_a_runner_only_if_it_had_most_of_it(repository, others, suspect):
+    for job in "abc":
+        for runner in ("a", "b"):
+            series(repository, 0, "." * 20, every=600, name=job, **GPU | {"runner_name": runner})
+    for index, runner in enumerate(["a"] * 12 + [f"single-{n}" for n in range(others)]):
+        fields = GPU | {"runner_name": runner, "name": "abc"[index % 3]}
+        attempts(repository, DAY + index, "F", log="OSError: [Errno 28] No space left on device", **fields)
+    for job in "abc":
+        series(repository, 0, "." * 80, every=150, name=job, **GPU | {"runner_name": "c"})
+    assert by_name(repository)["a"].suspect == suspect
 
 
 @pytest.mark.parametrize("peers", ["", "..."])
