@@ -1,5 +1,6 @@
 """The API put together: its routes, its errors and its OpenAPI document."""
 
+from functools import cached_property
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -25,9 +26,13 @@ _ERRORS = {
 
 
 class _Api(NinjaAPI):
-    def get_openapi_schema(self, **options: Any) -> Any:
+    def get_openapi_schema(self, **_: Any) -> Any:
+        return self._document
+
+    @cached_property
+    def _document(self) -> Any:
         """Adds what all routes share, which ninja cannot describe: problems have a media type of their own."""
-        document = super().get_openapi_schema(**options)
+        document = super().get_openapi_schema()
         problem = problems.Problem.model_json_schema(ref_template="#/components/schemas/{model}")
         document["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
         content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}

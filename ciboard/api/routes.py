@@ -5,8 +5,11 @@ from ciboard.api.serving import Route
 from ciboard.metrics.cache_costs import cache_costs, cache_drops
 from ciboard.metrics.caches import caches, compiler_caches, daily_caches
 from ciboard.metrics.causes import daily_failure_classes, failure_causes
+from ciboard.metrics.commit_runs import commit_runs
 from ciboard.metrics.durations import daily_durations, daily_step_durations, durations, step_durations
 from ciboard.metrics.execution_detail import execution_detail
+from ciboard.metrics.filter_options import filter_options
+from ciboard.metrics.fix_first import fix_first
 from ciboard.metrics.flake_ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
 from ciboard.metrics.flakiness import daily_flakiness, flakiness, hidden_failures
 from ciboard.metrics.health import commit_grid, health
@@ -29,9 +32,11 @@ _JOB, _STEP, _CACHE = "workflow job", "workflow job step", "workflow job step to
 ROUTES: dict[str, list[Route]] = {
     "Overview": [
         Route("summary", summary, "The headline figures"),
+        Route("fix-first", fix_first, "The 50 fixes that would return the most GPU-hours", f"kind title {_STEP}"),
         Route("health", health, "Jobs now red on the default branch", _JOB),
         Route("health/commits", commit_grid, "Each job's outcome on the default branch's last 40 commits"),
         Route("jobs", job_facts, "Each job's GPU, the evidence for it, and where the job is defined", _JOB),
+        Route("filters", filter_options, "The 100 commonest values of each filter"),
     ],
     "Durations": [
         Route("durations", durations, "Each job's duration, wait and GPU-hours", _JOB),
@@ -92,6 +97,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("commits/{sha}/verdict", commit_verdict, "Why a commit's runs failed, and whether to re-run them"),
     ],
     "Runs and executions": [
+        Route("commits/{sha}/runs", commit_runs, "A commit's runs, newest first", "id"),
         Route("runs/{id}", run_detail, "A run's attempts, jobs and critical path"),
         Route("executions/{id}", execution_detail, "An execution's steps, annotations and telling lines"),
     ],

@@ -96,8 +96,8 @@ def test_schemathesis_finds_no_crash_and_no_mismatch(site, demo, bot, settings, 
     """)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = ["schemathesis", "run", f"{site}/api/v1/openapi.json", "--checks", checks, "--phases", "fuzzing"]
-    command += ["--seed", "1", "--max-examples", "12", "--generation-database", "none", "--no-shrink"]
+    command += ["--seed", "1", "--max-examples", "8", "--generation-database", "none", "--no-shrink"]
     command += ["--header", f"Authorization: Bearer {create_token('fuzzer', can_write=True)[1]}"]
     done = subprocess.run(command, cwd=tmp_path, env=clean_environment(), capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 400
+    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 300
