@@ -1,5 +1,6 @@
 """How often caches are hit. Archives count restores and compilers count files, so the two are never added."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
@@ -74,7 +75,7 @@ def caches(window: Window) -> list[CacheRate]:
             texts[steps[at]] or None,
             texts[tools[at]],
             *figures,
-            *basis.get(jobs[at], (0, 0)),
+            *basis[jobs[at]],
             keys_change_by_design=by_design[at],
             size_bytes=int(restores["size"][sized[at]]) if sized[at] >= 0 else None,
         )
@@ -128,4 +129,6 @@ def _figures(restores: Table, groups: Groups) -> list[tuple[int, int, int, int, 
 def _basis(window: Window) -> dict[int, tuple[int, int]]:
     """For each job, its executions and how many of their logs the rates rest on."""
     jobs = Groups(window.executions["job"])
-    return dict(zip(jobs.keys, zip(jobs.count(), jobs.count(window.executions["sampled"]), strict=True), strict=True))
+    counts = zip(jobs.count(), jobs.count(window.executions["sampled"]), strict=True)
+    # A job that a rule calls a cache may only ever have been skipped.
+    return defaultdict(lambda: (0, 0), zip(jobs.keys, counts, strict=True))

@@ -1,6 +1,6 @@
 """What every answer rests on: how much was read from GitHub, and how much of that is in the figures yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciboard.metrics.rollups import stale_days
 from ciboard.metrics.window import Window
@@ -17,7 +17,7 @@ class Coverage(read.Coverage):
 
 def coverage(repository: Repository) -> Coverage:
     facts, pending = read.coverage_of(repository), stale_days(repository)
-    return Coverage(**vars(facts) | {"complete": facts.complete and not pending}, days_pending=pending)
+    return replace(Coverage(**vars(facts), days_pending=pending), complete=facts.complete and not pending)
 
 
 def covers(known: Coverage, window: Window) -> bool:

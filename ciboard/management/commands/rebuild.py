@@ -39,7 +39,7 @@ class Command(DatabaseCommand):
                 self.stdout.write(f"  The next sync will read {plural(reread_logs(repository), 'log')} again.")
             elif outdated := _logs_read_under_other_rules(repository):
                 self.stdout.write(
-                    f"  {plural(outdated, 'log')} were read under other rules. Failure rules now apply to the lines "
+                    f"  Read under other rules: {plural(outdated, 'log')}. Failure rules now apply to the lines "
                     "kept of them; cache rules need the whole log. To fetch those that GitHub still has, run: "
                     "ciboard rebuild --reread-logs"
                 )

@@ -58,7 +58,9 @@ def sick_runners(ledger: Ledger) -> list[Charge]:
 
 
 def time_limits(ledger: Ledger) -> list[Charge]:
-    table, lower, other, limits = ledger.executions, {}, {}, {}
+    table, limits = ledger.executions, {}
+    lower: dict[int, Finding] = {}
+    other: dict[int, Finding] = {}
     for row in timeout_advice(ledger.window)[:_MOST]:
         if not row.timeouts or (title := advice.limit_title(row)) is None:
             continue

@@ -65,10 +65,10 @@ class Groups:
             return [[None] * len(self.keys) for _ in shares]
         # One sort orders every group's values; 32 bits sort twice as fast, where they are enough.
         bits = int(values.max()).bit_length()
-        kind = np.uint32 if bits + len(self.keys).bit_length() <= 32 else np.uint64
+        kind: Any = np.uint32 if bits + len(self.keys).bit_length() <= 32 else np.uint64
         ordered = rows.astype(kind) << kind(bits) | values.astype(kind)
         ordered.sort()
-        bounds = np.searchsorted(ordered, np.arange(len(self.keys) + 1, dtype=kind) << kind(bits))
+        bounds: Column = np.searchsorted(ordered, np.arange(len(self.keys) + 1, dtype=kind) << kind(bits))
         sizes, mask = np.diff(bounds), kind((1 << bits) - 1)
         results = []
         for share in shares:

@@ -1,0 +1,87 @@
+"""`ciboard up` as a newcomer meets it."""
+
+import socket
+import stat
+
+import pytest
+import requests
+
+from tests.support import payloads
+from tests.support.github import TOKEN, GitHub
+from tests.support.services import wait_for
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def stand_in(product):
+    with GitHub() as github:
+        push = payloads.run()
+        github.repository("acme/trainer").add(
+            push, payloads.job(push, labels=["2-gpu-h100"], runner_group_name="Default")
+        )
+        product.env |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN}
+        del product.env["CIBOARD_SECRET_KEY"]
+        yield github
+
+
+def test_one_command_leads_from_a_pasted_address_to_the_figures(product, stand_in):
+    up = product.start("up", "git@github.com:acme/trainer.git", "--port", "0")
+    link = up.wait_for_output(r"  ((http://127\.0\.0\.1:\d+)/\S+)\n")
+    summary = f"{link[2]}/api/v1/repos/acme/trainer/summary"
+    assert requests.get(summary).status_code == 401
+
+    browser = requests.Session()
+    assert "acme/trainer" in browser.get(link[1]).text
+    wait_for(lambda: browser.get(summary).json()["executions"], explain=up.output)
+
+    assert browser.get(summary).json()["gpu_hours"] == pytest.approx(2 * 10 / 60, abs=1e-3)
+    assert stat.S_IMODE((product.home / "secret-key").stat().st_mode) == 0o600
+    assert up.stop() == 0
+    assert TOKEN not in up.output()
+    assert "Traceback" not in up.output()
+
+
+@pytest.mark.parametrize(
+    ("words", "variables", "says"),
+    [
+        (["acme/trainr"], {}, "acme/trainr was not found"),
+        (["trainer"], {}, "Give OWNER/REPO"),
+        (["acme/trainer"], {"GITHUB_TOKEN": ""}, "GITHUB_TOKEN is not set"),
+        (["acme/trainer"], {"GITHUB_TOKEN": "revoked"}, "GitHub rejected GITHUB_TOKEN"),
+        (["acme/trainer", "--demo"], {}, "Leave it out"),
+        ([], {"DATABASE_URL": "postgres://127.0.0.1:0/ciboard"}, "needs CIBOARD_SECRET_KEY"),
+        ([], {"DATABASE_URL": "mysql://127.0.0.1/ciboard"}, "must start with postgres://"),
+        ([], {"REDIS_URL": "redis://127.0.0.1:0"}, "needs DATABASE_URL"),
+        ([], {"CIBOARD_REQUESTS_PER_MINUTE": "fast"}, "must be a whole number"),
+        ([], {"CIBOARD_RULES": "absent.toml"}, "Correct CIBOARD_RULES"),
+    ],
+)
+def test_a_mistake_gets_one_line(product, stand_in, words, variables, says):
+    done = product.run("up", *words, "--port", "0", check=False, timeout=60, **variables)
+
+    assert done.returncode == 1
+    assert says in done.stderr
+    assert done.stderr.count("\n") == 1
+
+
+def test_a_port_in_use_gets_one_line(product):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = product.run("up", "--port", port, check=False)
+
+    assert (
+        done.stderr == f"CommandError: Port {port} is in use. Stop what is using it, or choose another with --port.\n"
+    )
+
+
+def test_a_damaged_database_gets_one_line_and_is_left_as_it_is(product):
+    product.home.mkdir()
+    database = product.home / "ciboard.sqlite3"
+    database.write_text("not a database " * 100)
+
+    done = product.run("up", "--port", "0", check=False)
+
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "file is not a database" in done.stderr
+    assert database.read_text() == "not a database " * 100
