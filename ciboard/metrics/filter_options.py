@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from ciboard.metrics.models import Rollup
+from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Window
 from ingest import clock
 from ingest.models import Repository
@@ -32,8 +33,8 @@ def filter_options(window: Window) -> FilterOptions:
     columns["job"] = in_workflow.executions["job"]
     busiest = {}
     for name, column in columns.items():
-        ids, counts = np.unique(column, return_counts=True)
-        busiest[name] = ids[np.argsort(-counts, kind="stable")[:_MOST]].tolist()
+        groups = Groups(column)
+        busiest[name] = [groups.keys[at] for at in np.argsort(np.negative(groups.count()), kind="stable")[:_MOST]]
     texts = window.texts(id_ for ids in busiest.values() for id_ in ids)
     return FilterOptions(**{name: sorted({texts[id_] for id_ in ids} - {""}) for name, ids in busiest.items()})
 

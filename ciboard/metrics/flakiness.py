@@ -1,5 +1,6 @@
 """How often each step fails, and how often that was a flake."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -8,8 +9,9 @@ import numpy as np
 from ciboard.metrics.codes import StepResult
 from ciboard.metrics.stats.groups import Groups, pair, unpair
 from ciboard.metrics.table import Table
-from ciboard.metrics.window import Window
+from ciboard.metrics.window import JobName, StepName, Window
 from ingest.clock import DAY, to_date
+from ingest.names import find
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class StepDayFlakiness:
     executions: int
     failures: int
     flakes: int
+
+    @property
+    def other_failures(self) -> int:
+        return self.failures - self.flakes
 
 
 @dataclass(frozen=True)
@@ -93,9 +99,21 @@ def daily_flakiness(window: Window, most_steps: int = 30) -> list[StepDayFlakine
         ),
         key=lambda each: (-each[0], -each[1], names[each[2]]),
     )[:most_steps]
-    executions = window.executions.where(np.isin(window.executions["job"], [job for *_, job in ranked]))
+    return _days(window, {step: job for _, _, step, job in ranked})
+
+
+def daily_flakiness_of(window: Window, steps: Iterable[StepName]) -> list[StepDayFlakiness]:
+    """Day by day, for a few given steps."""
+    jobs = {name: id_ for id_, name in window.job_names(Groups(window.executions["job"]).keys).items()}
+    known = [(step, jobs[name]) for *job, step in steps if (name := JobName(*job)) in jobs]
+    return _days(window, {id_: job for step, job in known for id_ in find(window.repository, step, [job])})
+
+
+def _days(window: Window, job_of_step: dict[int, int]) -> list[StepDayFlakiness]:
+    names = window.step_names(job_of_step)
+    executions = window.executions.where(np.isin(window.executions["job"], list(job_of_step.values())))
     steps = executions.steps("step", "result")
-    chosen = np.isin(steps["step"], [step for _, _, step, _ in ranked]) & (steps["result"] != StepResult.UNCOUNTED)
+    chosen = np.isin(steps["step"], list(job_of_step)) & (steps["result"] != StepResult.UNCOUNTED)
     results = steps["result"][chosen]
     cells = Groups(pair(steps["step"][chosen], (executions["start"] // DAY)[executions.step_owners()[chosen]]))
     counts = zip(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ciboard.metrics.rollups.layout import TABLES, Block
+from ciboard.metrics.rollups.layout import TABLES, Block, Column
 from ciboard.metrics.rollups.reading import load_blocks
 from ciboard.metrics.table import Table
 from ingest import clock, names
@@ -65,6 +65,12 @@ class Window:
         window._entries = self._entries
         if (window.first_day, window.last_day) == (self.first_day, self.last_day):
             window._blocks = self._blocks
+        return window
+
+    def narrowed(self, mask: Column) -> "Window":
+        """A window with only some of this one's executions. Its other tables are not narrowed."""
+        window = self.changed()
+        window.executions = self.executions.where(mask)
         return window
 
     def previous(self) -> "Window":

@@ -54,6 +54,8 @@ class Chart:
     title: str
     figure: go.Figure
     description: str = ""  # What is plotted. Shown under the title, and read out in place of the drawing.
+    url: str = ""  # Where the title leads.
+    empty: str = "Nothing to draw for this period and these filters."  # Shown for a figure without traces.
 
     @property
     def height(self) -> int:

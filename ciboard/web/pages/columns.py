@@ -1,12 +1,16 @@
 """Columns and tables that several pages have. Rows need only the attributes that each names."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from django.utils.html import format_html
 
 from ciboard import formats
 from ciboard.metrics.executions import Execution
+from ciboard.metrics.main_jobs import jobs_with_assumed_gpus
+from ciboard.paths import Parameter
+from ciboard.web.pages import wording
 from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page
 from ciboard.web.tables import Column, Table
@@ -69,24 +73,43 @@ def hours_column(key: str, title: str, **options: Any) -> Column[Any]:
     return Column(key, title, numeric=True, format=formats.hours, **options)
 
 
+def gpu_hours_column(page: Page, key: str, title: str, **options: Any) -> Column[Any]:
+    """For rows with `workflow` and `job`. It says where the job's GPU count is assumed."""
+    assumed, read = jobs_with_assumed_gpus(page.window), options.get("value") or attrgetter(key)
+
+    def note(row: Any) -> str | None:
+        return wording.ASSUMED if read(row) and (row.workflow, row.job) in assumed else None
+
+    return hours_column(key, title, note=note, **options)
+
+
+def hidden(*keys: str) -> list[Column[Any]]:
+    """For the CSV."""
+    return [Column(key, key, hidden=True) for key in keys]
+
+
+def of_job(page: Page, row: Any, **selection: Parameter) -> str:
+    """The executions of a row's job."""
+    return page.link(
+        "executions", **{"gpu": page.window.filters.gpu, "workflow": row.workflow, "job": row.job, **selection}
+    )
+
+
 def short_commit(commit: str | None) -> str:
     return format_html('<span class="mono">{}</span>', commit[:7]) if commit else NONE
 
 
-def execution_columns(page: Page, *, with_job: bool = True) -> list[Column[Execution]]:
+def execution_columns(page: Page, *, with_job: bool = True, bar: bool = True) -> list[Column[Execution]]:
     return [
         outcome_column(lambda row: page.execution_url(row.id)),
         *(job_columns(page) if with_job else []),
         Column("started_at", "Started", link=lambda row: page.execution_url(row.id), note=_attempt),
-        duration_column("duration_seconds", "Duration", bar=True),
+        duration_column("duration_seconds", "Duration", bar=bar),
         duration_column("wait_seconds", "Wait"),
         Column("failed_step", "Failed step", format=lambda step: step or "", note=lambda row: row.signature),
         Column("branch", "Branch", format=lambda branch: branch or "a fork", note=lambda row: row.event),
         Column("commit", "Run", format=short_commit, link=lambda row: page.run_url(row.run_id)),
-        *(
-            Column(key, key, hidden=True)
-            for key in ("id", "run_id", "attempt", "event", "flake", "pool", "runner", "gpu_hours", "signature")
-        ),
+        *hidden("id", "run_id", "attempt", "event", "flake", "pool", "runner", "gpu_hours", "signature"),
     ]
 
 

@@ -56,7 +56,7 @@ class Page:
         return coverage(self.repository)
 
     def link(self, name: str = "", **overrides: Parameter) -> str:
-        """To another page, with this one's filters. An override of None drops a filter; one of the period, all of it."""
+        """To another page, with this one's filters. None drops a filter, and a new period replaces all of the old."""
         replaced = PERIOD if overrides.keys() & PERIOD else ()
         kept = {key: text for key, text in self.given.items() if key not in replaced}
         return page_path(self.repository.full_name, name, **{**kept, **overrides})

@@ -1,0 +1,179 @@
+"""Whether the caches work, and what a miss costs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.cache_costs import CacheCost, CacheDrop, cache_costs, cache_drops
+from ciboard.metrics.caches import CacheRate, CompilerCacheRate, caches, compiler_caches, daily_caches
+from ciboard.metrics.setbacks import setbacks
+from ciboard.metrics.summary import summary
+from ciboard.web.charts import Chart
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.figures import cache_bars
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.tables import Column, Table
+
+
+@repository_page("caches", "Caches")
+def show(page: Page) -> HttpResponse:
+    costs, drops, totals = cache_costs(page.window), cache_drops(page.window), setbacks(page.window)
+    about = "Restores a day. A partial hit restored an older key."
+    return page.render(
+        "pages/caches.html",
+        answer=wording.sentences([_rate(page, totals.logs_sampled), _finding(page, costs, drops)]),
+        restores=Chart("restores", "Hits and misses", cache_bars(page, daily_caches(page.window), 260), about),
+        drops=_drops_table(page, drops),
+        caches=caches_table(page, costs),
+        compilers=compilers_table(page),
+        totals=totals,
+    )
+
+
+def why_unmeasured(logs_sampled: int) -> str:
+    if not logs_sampled:
+        return "only logs show caches, and none has been read"
+    return f"no cache was restored in the {formats.plural(logs_sampled, 'log')} read"
+
+
+def _rate(page: Page, logs_sampled: int) -> str:
+    totals = summary(page.window)
+    if not totals.cache_restores:
+        return f"The hit rate is not measured: {why_unmeasured(logs_sampled)}."
+    hits = f"{formats.rate(totals.cache_hits, totals.cache_restores)} of restores were exact hits"
+    if totals.cache_restore_rate == totals.cache_hit_rate:
+        return f"{hits}."
+    return f"{hits}, and {formats.percent(totals.cache_restore_rate)} restored something."
+
+
+def _finding(page: Page, costs: Sequence[CacheCost], drops: Sequence[CacheDrop]) -> str:
+    def named(row: CacheCost | CacheDrop) -> str:
+        name = wording.link(row.step or row.tool, page.job_url(row.workflow, row.job))
+        return format_html("{} in {}", name, wording.short(row.job))
+
+    if drops:
+        before, after = formats.percent(drops[0].rate_before), formats.percent(drops[0].rate_after)
+        return format_html("{} fell from {} to {} {}.", named(drops[0]), before, after, formats.ago(drops[0].since))
+    if costs and costs[0].miss_cost_seconds:
+        return format_html("A miss of {} costs {}.", named(costs[0]), formats.duration(costs[0].miss_cost_seconds))
+    return ""
+
+
+def _name_columns(page: Page) -> list[Column[Any]]:
+    return [
+        Column(
+            "step",
+            "Cache",
+            text=lambda row: row.step or row.tool,
+            link=lambda row: page.job_url(row.workflow, row.job),
+            note=lambda row: f"{row.job} · {row.tool}",
+        ),
+        *columns.hidden("job", "workflow", "tool"),
+    ]
+
+
+def _logs_column(page: Page) -> Column[Any]:
+    return Column(
+        "logs_read",
+        "Logs read",
+        text=lambda row: f"{formats.count(row.logs_read)} of {formats.count(row.executions)}",
+        link=lambda row: columns.of_job(page, row),
+        numeric=True,
+        hint="The job's executions that the rate rests on",
+    )
+
+
+def caches_table(page: Page, costs: Sequence[CacheCost]) -> Table[CacheRate]:
+    known = {(row.workflow, row.job, row.step, row.tool): row for row in costs}
+
+    def cost(row: CacheRate) -> CacheCost:
+        return known[row.workflow, row.job, row.step, row.tool]
+
+    def missed(row: CacheRate) -> str:
+        return columns.of_job(page, row, cache_missed=True)
+
+    shown: list[Column[CacheRate]] = [
+        *_name_columns(page),
+        Column(
+            "hit_rate",
+            "Hit rate",
+            text=lambda row: formats.rate(row.hits, row.hits + row.partial_hits + row.misses + row.errors),
+            numeric=True,
+            bar="hit",
+            note=lambda row: (
+                f"keys change by design: {formats.percent(row.restore_rate)} restored"
+                if row.keys_change_by_design
+                else None
+            ),
+        ),
+        Column("partial_hits", "Partial", numeric=True),
+        columns.count_column("misses", "Misses", missed),
+        columns.count_column("errors", "Errors", missed),
+        columns.duration_column(
+            "miss_cost_seconds",
+            "A miss costs",
+            value=lambda row: cost(row).miss_cost_seconds,
+            hint="The job's median successful duration without the cache, less that with it",
+            note=lambda row: _cost_basis(cost(row)),
+        ),
+        columns.gpu_hours_column(
+            page,
+            "gpu_hours_lost",
+            "GPU-hours lost",
+            value=lambda row: cost(row).gpu_hours_lost,
+            hint="Caches that miss together are each charged in full, so rows do not add up",
+        ),
+        Column("size_bytes", "Size", numeric=True, format=lambda size: formats.size(size) if size else columns.NONE),
+        _logs_column(page),
+        *columns.hidden("hits", "restore_rate", "executions"),
+    ]
+    empty = "No log that was read shows a cache being restored."
+    return Table("caches", shown, caches(page.window), page.request, "-gpu_hours_lost", empty, title="Caches")
+
+
+def _cost_basis(cost: CacheCost) -> str:
+    if cost.miss_cost_seconds is None:
+        return f"too few passes that {'missed' if cost.miss_p50_seconds is None else 'hit'}"
+    return wording.from_to(cost.hit_p50_seconds, cost.miss_p50_seconds) if cost.miss_cost_seconds else "within noise"
+
+
+def _drops_table(page: Page, drops: Sequence[CacheDrop]) -> Table[CacheDrop]:
+    def missed(row: CacheDrop) -> str:
+        return columns.of_job(page, row, cache_missed=True, since=row.since.date(), until=page.window.filters.until)
+
+    def rate_column(side: str) -> Column[CacheDrop]:
+        def restores(row: CacheDrop) -> str:
+            return f"of {formats.plural(getattr(row, f'restores_{side}'), 'restore')}"
+
+        return Column(f"rate_{side}", side.title(), numeric=True, format=formats.percent, bar="hit", note=restores)
+
+    shown: list[Column[CacheDrop]] = [
+        *_name_columns(page),
+        Column("since", "Since", link=missed),
+        Column("measure", "What fell", format=lambda measure: measure.replace("_", " ")),
+        rate_column("before"),
+        rate_column("after"),
+    ]
+    return Table("drops", shown, drops, page.request, title="Caches that stopped being hit", page_size=5)
+
+
+def compilers_table(page: Page) -> Table[CompilerCacheRate]:
+    shown: list[Column[CompilerCacheRate]] = [
+        *columns.job_columns(page),
+        Column("tool", "Tool"),
+        Column(
+            "hit_rate",
+            "Hit rate",
+            text=lambda row: formats.rate(row.hits, row.hits + row.misses),
+            numeric=True,
+            bar="hit",
+        ),
+        Column("misses", "Misses", numeric=True),
+        _logs_column(page),
+        *columns.hidden("hits", "executions"),
+    ]
+    about, rows = "They count compiled files, so they are never added to restores.", compiler_caches(page.window)
+    return Table("compilers", shown, rows, page.request, title="Compiler caches", description=about, page_size=10)

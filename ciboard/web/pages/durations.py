@@ -1,0 +1,204 @@
+"""How long jobs take, what got slower, and how long a push waits."""
+
+from collections.abc import Sequence
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.durations import JobDuration, durations
+from ciboard.metrics.main_jobs import MainJob, main_jobs
+from ciboard.metrics.regressions import Regression, regressions, speedups
+from ciboard.metrics.time_to_result import (
+    DecidingJob,
+    TimeToResult,
+    daily_time_to_result,
+    deciding_jobs,
+    time_to_result,
+)
+from ciboard.web.charts import Chart
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.durations_figures import TRIGGERS, result_trend, steps_by_job
+from ciboard.web.pages.figures import duration_trend
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.stats import Stat
+from ciboard.web.tables import Column, Table
+
+_TRENDS = 4
+
+
+@repository_page("durations", "Durations", gpu_first=True)
+def show(page: Page) -> HttpResponse:
+    jobs, main, slower = durations(page.window), main_jobs(page.window), regressions(page.window)
+    changes = [*slower, *speedups(page.window)]
+    # A push waits for all of its jobs, so the page's own preference for GPU jobs does not apply.
+    whole = page.window if "gpu" in page.given else page.window.changed(gpu=None)
+    results = [row for row in time_to_result(whole) if row.pushes]
+    return page.render(
+        "pages/durations.html",
+        answer=wording.sentences([_slowest(page, jobs), slowdown_sentence(page, slower[0]) if slower else ""]),
+        trends=_trends(page, main, changes),
+        steps=Chart(
+            "steps",
+            "Where the time goes",
+            steps_by_job(page, main),
+            "Each step's median, in order, for the jobs that take most time. The median wait lies left of zero.",
+        ),
+        changes=changes_table(page, changes),
+        jobs=Table("jobs", job_duration_columns(page), jobs, page.request, title="Jobs", page_size=15),
+        results=[_result_stat(row) for row in results],
+        result_trend=Chart(
+            "results",
+            "Time to result",
+            result_trend(page, daily_time_to_result(whole)),
+            "From a push to the end of its last job, waits included. Each day's median.",
+        ),
+        deciding=_deciding_table(page, deciding_jobs(whole)),
+    )
+
+
+def _slowest(page: Page, jobs: Sequence[JobDuration]) -> str:
+    kind = "GPU job" if page.window.filters.gpu else "job"
+    if not (timed := [row for row in jobs if row.p50_seconds is not None]):
+        return f"No {kind} succeeded in this period, and only successes are timed."
+    row = max(timed, key=lambda row: row.p50_seconds or 0)
+    return format_html(
+        "The slowest {} is {}, at a median of {} over {}.",
+        kind,
+        wording.link(row.job, page.job_url(row.workflow, row.job)),
+        formats.duration(row.p50_seconds),
+        formats.plural(row.successes, "success"),
+    )
+
+
+def slowdown_sentence(page: Page, row: Regression) -> str:
+    step = row.step and wording.link(row.step, page.step_url(row.workflow, row.job, row.step))
+    commit = row.commit and wording.link(row.commit[:7], row.compare_url or page.commit_url(row.commit))
+    return format_html(
+        "{} got {} on {}{}{}.",
+        wording.link(row.job, page.job_url(row.workflow, row.job)),
+        wording.shift(row),
+        f"{row.day.day} {row.day:%b}",
+        format_html(", in {}", step) if step else "",
+        format_html(", from commit {}", commit) if commit else "",
+    )
+
+
+def _trends(page: Page, main: Sequence[MainJob], changes: Sequence[Regression]) -> list[Chart]:
+    """Of the main jobs, those that changed come first."""
+    own: dict[tuple[str, str], list[Regression]] = {(job.workflow, job.job): [] for job in main}
+    for row in changes:
+        own.get((row.workflow, row.job), []).append(row)
+    return [
+        Chart(
+            f"trend-{position}",
+            wording.short(job.job),
+            duration_trend(page, job.days, own[job.workflow, job.job], workflow=job.workflow, job=job.job),
+            f"Successes by day · {wording.short(columns.workflow_note(job))}",
+            page.job_url(job.workflow, job.job),
+        )
+        for position, job in enumerate(sorted(main, key=lambda job: not own[job.workflow, job.job])[:_TRENDS])
+    ]
+
+
+def job_duration_columns(page: Page) -> list[Column[JobDuration]]:
+    return [
+        *columns.job_columns(page),
+        Column("gpu_model", "GPUs", text=lambda row: wording.gpus(row.gpu, row.gpu_count, row.gpu_model)),
+        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
+        columns.duration_column(
+            "p50_seconds",
+            "Median",
+            bar=True,
+            hint="Of successes",
+            link=lambda row: columns.of_job(page, row, outcome="success") if row.successes else None,
+            note=lambda row: None if row.successes else "no success",
+        ),
+        columns.duration_column("p95_seconds", "p95", hint="19 in 20 successes took no longer"),
+        columns.duration_column(
+            "wait_p50_seconds",
+            "Median wait",
+            hint="For a runner. No part of the duration",
+            note=lambda row: f"{formats.count(row.never_started)} never started" if row.never_started else None,
+        ),
+        columns.duration_column("wait_p95_seconds", "p95 wait"),
+        columns.hours_column(
+            "gpu_hours",
+            "GPU-hours",
+            text=lambda row: formats.hours(row.gpu_hours) if row.gpu else columns.NONE,
+            note=lambda row: wording.ASSUMED if row.gpu_hours_assumed else None,
+        ),
+        *columns.hidden("successes", "gpu_count", "gpu_hours_assumed"),
+    ]
+
+
+def changes_table(page: Page, changes: Sequence[Regression]) -> Table[Regression]:
+    shown: list[Column[Regression]] = [
+        *columns.job_columns(page),
+        Column(
+            "change_share",
+            "Change",
+            text=wording.shift,
+            badge=lambda row: "failure" if row.after_seconds > row.before_seconds else "success",
+            note=lambda row: wording.from_to(row.before_seconds, row.after_seconds),
+        ),
+        Column(
+            "step",
+            "In step",
+            format=lambda step: step or "no single step",
+            link=lambda row: row.step and page.step_url(row.workflow, row.job, row.step),
+            note=lambda row: row.step and wording.from_to(row.step_before_seconds, row.step_after_seconds),
+        ),
+        Column(
+            "started_at",
+            "Since",
+            link=lambda row: columns.of_job(
+                page, row, outcome="success", since=row.day, until=page.window.filters.until
+            ),
+            note=lambda row: formats.plural(row.successes_after, "success"),
+        ),
+        Column(
+            "commit",
+            "First commit",
+            format=columns.short_commit,
+            link=lambda row: row.compare_url or (row.commit and page.commit_url(row.commit)),
+            hint="The first on the default branch to show it. The link compares it with the last that did not",
+        ),
+        columns.gpu_hours_column(page, "extra_gpu_hours_per_week", "GPU-hours a week"),
+        *columns.hidden("before_seconds", "after_seconds", "previous_commit"),
+    ]
+    empty = "No job's median has made a lasting change in this period."
+    return Table("changes", shown, changes, page.request, empty=empty, title="Slowdowns and speed-ups", page_size=10)
+
+
+def _result_stat(row: TimeToResult) -> Stat:
+    left_out = row.superseded + row.unfinished
+    note = f"p95 {formats.duration(row.p95_seconds)} · {formats.plural(row.pushes, 'push')}"
+    note += f" · {formats.count(left_out)} superseded or unfinished left out" if left_out else ""
+    return Stat(f"{TRIGGERS[row.trigger]}: median time to result", formats.duration(row.p50_seconds), note)
+
+
+def _deciding_table(page: Page, rows: Sequence[DecidingJob]) -> Table[DecidingJob]:
+    shown: list[Column[DecidingJob]] = [
+        *columns.job_columns(page),
+        Column("trigger", "On", format=TRIGGERS.__getitem__),
+        Column(
+            "times_last",
+            "Ended last",
+            numeric=True,
+            bar=True,
+            text=lambda row: f"{formats.percent(row.share)} ({formats.plural(row.times_last, 'push')})",
+        ),
+        Column(
+            "lead_p50_seconds",
+            "Ended later by",
+            numeric=True,
+            format=lambda seconds: "the only job" if seconds is None else formats.duration(seconds),
+            hint="The median time after every other job: the most that speeding it up would save",
+        ),
+        columns.duration_column("wait_p50_seconds", "Its wait"),
+        columns.duration_column("duration_p50_seconds", "Its duration"),
+    ]
+    empty = "Not measured: no push or pull request ran to its end in this period."
+    title = "Jobs that decide the time to result"
+    return Table("deciding", shown, rows, page.request, "-times_last", empty, title=title, page_size=8)

@@ -1,0 +1,145 @@
+"""Figures over time that several pages draw."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import plotly.graph_objects as go
+
+from ciboard import formats
+from ciboard.metrics.caches import DayCacheRate
+from ciboard.metrics.durations import DayDuration
+from ciboard.metrics.regressions import Regression
+from ciboard.web.charts import COLORS, SERIES, duration_axis, figure, plain
+from ciboard.web.pages import wording
+from ciboard.web.pages.frame import Page
+from ingest.clock import DAY
+
+SMALL = 220
+# In milliseconds. Left to itself, plotly gives a lone bar a width of one.
+DAY_BAR_WIDTH = 0.8 * DAY * 1000
+
+
+class Dated(Protocol):
+    @property
+    def day(self) -> date: ...
+
+
+Day = TypeVar("Day", bound=Dated)
+
+
+class Count(NamedTuple):
+    """One colour of a day's bar. `selection` narrows the day's executions to those that it counts."""
+
+    field: str
+    label: str
+    tone: str
+    selection: Mapping[str, Any]
+
+
+def day_axis(page: Page, *, with_times: bool = False) -> dict[str, Any]:
+    """The whole period, so that days without data show as such."""
+    filters = page.window.filters
+    first = datetime.combine(filters.since, time()) - timedelta(hours=0 if with_times else 12)
+    axis = {"type": "date", "range": [first.isoformat(), (first + timedelta(filters.days)).isoformat()]}
+    if with_times and filters.days < 4:
+        return axis
+    return axis | {"tickformat": "%-d %b"} | ({"dtick": DAY * 1000} if filters.days < 6 else {"nticks": 6})
+
+
+def day_label(day: date) -> str:
+    return f"{day:%a} {day.day} {day:%b}"
+
+
+def daily_bars(
+    page: Page,
+    days: Sequence[Day],
+    counts: Sequence[Count],
+    total: Callable[[Day], int],
+    height: int = SMALL,
+    **where: str,
+) -> go.Figure:
+    """Stacked counts. Each is said as a rate of the day's `total`."""
+    bars = []
+    for count in counts:
+        shown = [(row, amount) for row in days if (amount := getattr(row, count.field))]
+        bars.append(
+            go.Bar(
+                name=count.label,
+                x=[row.day.isoformat() for row, _ in shown],
+                y=[amount for _, amount in shown],
+                width=DAY_BAR_WIDTH,
+                marker={"color": COLORS[count.tone]},
+                hovertext=[f"{day_label(row.day)}<br>{count.label}: {_rate(n, total(row))}" for row, n in shown],
+                hoverinfo="text",
+                customdata=[page.executions_url(row.day, **where, **count.selection) for row, _ in shown],
+            )
+        )
+    tallest = max((sum(getattr(row, count.field) for count in counts) for row in days), default=0)
+    whole_numbers = {"dtick": 1} if tallest < 6 else {}
+    return figure(
+        *(bars if tallest else []),
+        barmode="stack",
+        showlegend=True,
+        height=height,
+        xaxis=day_axis(page),
+        yaxis={"rangemode": "tozero", **whole_numbers},
+    )
+
+
+def _rate(count: int, total: int) -> str:
+    return plain(formats.rate(count, total))
+
+
+def cache_bars(page: Page, days: Sequence[DayCacheRate], height: int = SMALL) -> go.Figure:
+    counts = [
+        Count("hits", "Hit", "hit", {"cache_missed": False}),
+        Count("partial_hits", "Partial hit", "partial", {"cache_missed": False}),
+        Count("misses", "Miss", "miss", {"cache_missed": True}),
+        Count("errors", "Error", "error", {"cache_missed": True}),
+    ]
+    return daily_bars(page, days, counts, lambda row: row.hits + row.partial_hits + row.misses + row.errors, height)
+
+
+def duration_trend(
+    page: Page, days: Sequence[DayDuration], changes: Sequence[Regression] = (), **where: str | bool | None
+) -> go.Figure:
+    """The median and the 95th percentile of each day's successes. `where` names the executions that `days` cover."""
+    known = [row for row in days if row.p50_seconds is not None]
+    shared = {
+        "x": [row.day.isoformat() for row in known],
+        "mode": "lines+markers",
+        "hoverinfo": "text",
+        "hovertext": [
+            f"{day_label(row.day)}, {formats.plural(row.successes, 'success')}"
+            f"<br>Median {formats.duration(row.p50_seconds)}<br>p95 {formats.duration(row.p95_seconds)}"
+            for row in known
+        ],
+        "customdata": [page.executions_url(row.day, outcome="success", **where) for row in known],
+    }
+    medians, tails = [row.p50_seconds for row in known], [row.p95_seconds or 0 for row in known]
+    lines = [
+        go.Scatter(name="Median", y=medians, line={"color": SERIES[0], "width": 2}, marker={"size": 5}, **shared),
+        go.Scatter(name="p95", y=tails, line={"color": SERIES[7], "width": 1.25}, marker={"size": 3}, **shared),
+    ]
+    return figure(
+        *(lines if known else []),
+        height=SMALL,
+        xaxis=day_axis(page),
+        yaxis=duration_axis(max(tails, default=0)),
+        **change_marks([(row.day, row) for row in changes]),
+    )
+
+
+def change_marks(changes: Sequence[tuple[date, Regression]]) -> dict[str, Any]:
+    """Layout that marks each change at its day or moment with a labelled line."""
+    shapes, labels = [], []
+    for position, (moment, row) in enumerate(changes):
+        x, color = moment.isoformat(), COLORS["failure" if row.after_seconds > row.before_seconds else "success"]
+        line = {"color": color, "width": 1.5, "dash": "dash"}
+        shapes.append({"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line})
+        place = {"x": x, "xanchor": "right", "yref": "paper", "y": 0.02 + position % 3 / 7, "yanchor": "bottom"}
+        labels.append(
+            place | {"text": plain(wording.shift(row)), "showarrow": False, "font": {"color": COLORS["text"]}}
+        )
+    return {"shapes": shapes, "annotations": labels}

@@ -1,0 +1,216 @@
+"""Which steps fail and then pass on the same code, and which to fix first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.flake_ranking import (
+    FlakyTest,
+    InfrastructureFlake,
+    RankedFlake,
+    SuspectedFlake,
+    flake_ranking,
+    flaky_tests,
+    infrastructure_flakes,
+    suspected_flakes,
+)
+from ciboard.metrics.flakiness import HiddenFailures, StepFlakiness, daily_flakiness_of, flakiness, hidden_failures
+from ciboard.metrics.setbacks import setbacks
+from ciboard.metrics.window import StepName
+from ciboard.web.charts import Chart
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.flakiness_figures import heatmap
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.tables import Column, Table
+
+_HEATMAP_STEPS = 12
+STATUS_TONES = {"new": "failure", "continuing": "flake", "fixed": "success"}
+
+
+@repository_page("flakiness", "Flakiness")
+def show(page: Page) -> HttpResponse:
+    ranked, failing = flake_ranking(page.window), flakiness(page.window)
+    apart: list[Table[Any]] = [
+        tests_table(page, flaky_tests(page.window)),
+        _suspected_table(page),
+        _infrastructure_table(page),
+        _hidden_table(page),
+    ]
+    return page.render(
+        "pages/flakiness.html",
+        answer=_answer(page, ranked),
+        heatmap=_heatmap(page, ranked, failing),
+        ranking=_ranking_table(page, ranked),
+        apart=apart,
+        failing=_failing_table(page, failing),
+    )
+
+
+def _answer(page: Page, ranked: Sequence[RankedFlake]) -> str:
+    totals = setbacks(page.window)
+    if not totals.flakes:
+        failures = formats.plural(totals.failures, "failure")
+        return f"No flake in {formats.plural(totals.executions, 'execution')}" + (
+            f": of {failures}, none later passed on the same code." if totals.failures else "."
+        )
+    lost = wording.gpu_hours(totals.flake_gpu_hours, totals.flake_gpu_hours_assumed)
+    total = format_html(
+        "{} of {} failed and then passed on the same code{}.",
+        wording.link(formats.count(totals.flakes), page.executions_url(flake=True)),
+        formats.plural(totals.executions, "execution"),
+        f", which cost {lost}" if totals.flake_gpu_hours else "",
+    )
+    if not ranked or (first := ranked[0]).status == "fixed":
+        return total
+    return format_html(
+        "{} Fix {} in {} first: {} of its executions were flakes.",
+        total,
+        wording.link(first.step, page.step_url(first.workflow, first.job, first.step)),
+        wording.short(first.job),
+        formats.rate(first.flakes, first.executions),
+    )
+
+
+def _heatmap(page: Page, ranked: Sequence[RankedFlake], failing: Sequence[StepFlakiness]) -> Chart | None:
+    flaky = [row for row in ranked if row.flakes]
+    if not (rows := flaky or failing):
+        return None
+    steps = [StepName(row.workflow, row.job, row.step) for row in rows[:_HEATMAP_STEPS]]
+    drawing = heatmap(page, steps, daily_flakiness_of(page.window, steps), flakes=bool(flaky))
+    title = f"{'Flakes' if flaky else 'Failures'} by step and day"
+    return Chart("heatmap", title, drawing, "Grey where the step ran without any, and blank where it did not run.")
+
+
+def _failures_column(page: Page) -> Column[Any]:
+    return columns.count_column("failures", "Failures", lambda row: columns.of_job(page, row, step=row.step))
+
+
+def _rate_column(page: Page) -> Column[Any]:
+    return Column(
+        "flake_rate",
+        "Flake rate",
+        text=lambda row: formats.rate(row.flakes, row.executions),
+        link=lambda row: columns.of_job(page, row, step=row.step, flake=True) if row.flakes else None,
+        numeric=True,
+        bar="flake",
+    )
+
+
+def attempts(page: Page, row: RankedFlake) -> str:
+    failed = wording.link("failed", page.execution_url(row.failed_execution_id))
+    if not row.passed_execution_id:
+        return failed
+    passed = wording.link("passed", page.execution_url(row.passed_execution_id))
+    return format_html('<span class="nowrap">{} → {}</span>', failed, passed)
+
+
+def _ranking_table(page: Page, rows: Sequence[RankedFlake]) -> Table[RankedFlake]:
+    shown: list[Column[RankedFlake]] = [
+        *columns.step_columns(page),
+        Column(
+            "status",
+            "Status",
+            badge=lambda row: STATUS_TONES[row.status],
+            note=lambda row: f"{formats.count(row.clean_executions)} passes since" if row.status == "fixed" else None,
+        ),
+        _rate_column(page),
+        columns.gpu_hours_column(page, "gpu_hours_lost", "GPU-hours lost"),
+        Column(
+            "failure_class",
+            "Usual cause",
+            format=lambda name: wording.cause(name) or "no log read",
+            note=lambda row: row.tests[0] if row.tests else row.signature,
+        ),
+        Column(
+            "last_flake_at",
+            "Latest",
+            text=lambda row: attempts(page, row),
+            note=lambda row: formats.ago(row.last_flake_at),
+        ),
+        *columns.hidden("executions", "failures", "flakes", "wilson_lower_bound", "signature"),
+    ]
+    return Table(
+        "ranking",
+        shown,
+        rows,
+        page.request,
+        empty="No step failed and then passed on the same code. A flake shows only once somebody re-runs it.",
+        title="Flaky steps",
+        description="Most GPU-hours lost first, then the highest rate that the counts support.",
+        page_size=15,
+    )
+
+
+def _failing_table(page: Page, rows: Sequence[StepFlakiness]) -> Table[StepFlakiness]:
+    shown = [*columns.step_columns(page), _failures_column(page), _rate_column(page)]
+    shown += columns.hidden("executions", "flakes")
+    title, empty = "Every step that failed", "No step failed in this period."
+    return Table("failing", shown, rows, page.request, "-failures", empty, title=title, page_size=10)
+
+
+def _latest_column(page: Page, key: str) -> Column[Any]:
+    return Column(key, "Latest", link=lambda row: page.execution_url(row.execution_id))
+
+
+def tests_table(page: Page, rows: Sequence[FlakyTest]) -> Table[FlakyTest]:
+    shown: list[Column[FlakyTest]] = [
+        Column("test", "Test"),
+        *columns.step_columns(page),
+        Column("flakes", "Flakes", numeric=True, bar="flake"),
+        Column("failures", "Failures", numeric=True),
+        _latest_column(page, "last_flake_at"),
+    ]
+    about = "Named as failed in the log of a step that later passed."
+    return Table("tests", shown, rows, page.request, title="Flaky tests", description=about, page_size=10)
+
+
+def _suspected_table(page: Page) -> Table[SuspectedFlake]:
+    shown: list[Column[SuspectedFlake]] = [
+        *columns.job_columns(page),
+        Column(
+            "step",
+            "Step",
+            format=lambda step: step or "none failed",
+            link=lambda row: row.step and page.step_url(row.workflow, row.job, row.step),
+        ),
+        Column("lone_reds", "Lone reds", numeric=True, hint="Between two green runs of the default branch"),
+        Column("passed_in_other_run", "Passed elsewhere", numeric=True, hint="In another run of the same pull request"),
+        columns.gpu_hours_column(page, "gpu_hours", "GPU-hours"),
+        _latest_column(page, "last_at"),
+    ]
+    about = "They look like flakes, but nothing proves that the code was the same. In no rate above."
+    rows = suspected_flakes(page.window)
+    return Table("suspected", shown, rows, page.request, title="Suspected flakes", description=about, page_size=5)
+
+
+def _infrastructure_table(page: Page) -> Table[InfrastructureFlake]:
+    def lost(row: InfrastructureFlake) -> str:
+        return page.executions_url(pool=row.pool, failure_class="runner_lost")
+
+    shown: list[Column[InfrastructureFlake]] = [
+        Column("pool", "Pool", link=lambda row: page.link("pools", pool=row.pool)),
+        columns.count_column("lost_runners", "Runners lost", lost),
+        Column("flakes", "Passed when re-run", numeric=True, text=lambda row: formats.rate(row.flakes, row.reruns)),
+        columns.hours_column("gpu_hours_lost", "GPU-hours lost"),
+        _latest_column(page, "last_flake_at"),
+    ]
+    about, rows = "The runner was lost, and no step is to blame.", infrastructure_flakes(page.window)
+    return Table("lost", shown, rows, page.request, title="Infrastructure flakes", description=about, page_size=5)
+
+
+def _hidden_table(page: Page) -> Table[HiddenFailures]:
+    shown: list[Column[HiddenFailures]] = [
+        *columns.step_columns(page),
+        Column(
+            "hidden_failures",
+            "Of the logs read",
+            numeric=True,
+            text=lambda row: formats.rate(row.hidden_failures, row.logs_read),
+        ),
+        *columns.hidden("logs_read"),
+    ]
+    about, rows = "Failed, but continue-on-error made GitHub show a pass.", hidden_failures(page.window)
+    return Table("hidden", shown, rows, page.request, title="Hidden failures", description=about, page_size=5)

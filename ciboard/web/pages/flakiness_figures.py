@@ -1,0 +1,51 @@
+"""The heatmap of steps by day."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import plotly.graph_objects as go
+
+from ciboard import formats
+from ciboard.metrics.flakiness import StepDayFlakiness
+from ciboard.metrics.window import StepName
+from ciboard.web.charts import COLORS, NAME_AXIS, figure, heat_scale, labels, plain
+from ciboard.web.pages.figures import day_axis, day_label
+from ciboard.web.pages.frame import Page
+
+
+def heatmap(page: Page, steps: Sequence[StepName], cells: Sequence[StepDayFlakiness], *, flakes: bool) -> go.Figure:
+    """Of flakes, or else of failures. A day on which a step did not run is blank."""
+    found = {(cell.workflow, cell.job, cell.step, cell.day): cell for cell in cells}
+    drawn = {key[:3] for key in found}
+    if not (steps := [step for step in steps if step in drawn]):
+        return figure()
+    # A blank day on each side, since plotly cannot size a lone column.
+    first, last = min(cell.day for cell in cells), max(cell.day for cell in cells)
+    days = [first + timedelta(offset) for offset in range(-1, (last - first).days + 2)]
+    grid = [[found.get((*step, day)) for day in days] for step in steps]
+
+    def count(cell: StepDayFlakiness) -> int:
+        return cell.flakes if flakes else cell.failures
+
+    def url(cell: StepDayFlakiness) -> str:
+        return page.executions_url(cell.day, workflow=cell.workflow, job=cell.job, step=cell.step, flake=flakes or None)
+
+    most = max(count(cell) for row in grid for cell in row if cell)
+    heat = go.Heatmap(
+        x=[day.isoformat() for day in days],
+        y=labels((f"{step.job} › {step.step}" for step in steps), 60),
+        z=[[cell and count(cell) for cell in row] for row in grid],
+        zmin=0,
+        zmax=max(most, 1),
+        colorscale=heat_scale(COLORS["flake" if flakes else "failure"]),
+        colorbar={"dtick": 1} if most < 6 else {},
+        hovertext=[[_hover(cell) if cell else "" for cell in row] for row in grid],
+        hoverinfo="text",
+        customdata=[[url(cell) if cell and count(cell) else "" for cell in row] for row in grid],
+    )
+    return figure(heat, height=max(50 + 26 * len(steps), 110), xaxis=day_axis(page), yaxis=NAME_AXIS)
+
+
+def _hover(cell: StepDayFlakiness) -> str:
+    counts = f"{formats.plural(cell.flakes, 'flake')}, {formats.plural(cell.failures, 'failure')}"
+    return f"{plain(cell.step)}<br>{day_label(cell.day)}: {counts} in {formats.plural(cell.executions, 'execution')}"

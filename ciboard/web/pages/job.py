@@ -1,0 +1,141 @@
+"""One job: how it does, its steps, its limit, its caches and its matrix legs."""
+
+from typing import NamedTuple
+
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.cache_costs import cache_costs
+from ciboard.metrics.durations import JobDuration, StepDuration, daily_step_durations, durations, step_durations
+from ciboard.metrics.flakiness import flakiness
+from ciboard.metrics.job_facts import job_facts, matrix_legs
+from ciboard.metrics.regressions import regressions, speedups
+from ciboard.metrics.setbacks import Setbacks, setbacks
+from ciboard.metrics.timeout_advice import timeout_advice
+from ciboard.metrics.timeouts import timeouts
+from ciboard.web.charts import Chart
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.caches import caches_table, compilers_table
+from ciboard.web.pages.durations import job_duration_columns, slowdown_sentence
+from ciboard.web.pages.executions import ExecutionList
+from ciboard.web.pages.filters import PERIOD, BadParameterError, workflow_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.job_figures import legs_side_by_side, steps_by_day
+from ciboard.web.pages.timeouts import advice_text, dots_chart, file_link, limit_note
+from ciboard.web.stats import Stat
+from ciboard.web.tables import Column, Table
+
+WITHIN_A_JOB = (*PERIOD, "branch", "event", "pool")
+_KINDS = {"setup": "set-up", "build": "build", "work": "work"}
+
+
+class _Step(NamedTuple):
+    step: str
+    kind: str | None = None
+    p50_seconds: float | None = None
+    p95_seconds: float | None = None
+    executions: int = 0
+    failures: int = 0
+    flakes: int = 0
+
+
+def required(page: Page, name: str) -> str:
+    if not (text := page.request.GET.get(name)):
+        raise BadParameterError(name, "Open this page from a table, or give the name as GitHub shows it.")
+    return text
+
+
+@repository_page("job", "Job", filters=WITHIN_A_JOB, needs_executions=False)
+def show(page: Page) -> HttpResponse:
+    window, workflow, job = page.window, required(page, "workflow"), required(page, "job")
+    heading = {"heading": job, "above": f"Job of {workflow_label(workflow)}"}
+    if not len(window.executions):
+        return page.render("pages/repository.html", **heading)
+    [duration], [limit], facts = durations(window), timeouts(window), next(iter(job_facts(window)), None)
+    totals, steps, legs = setbacks(window), step_durations(window), matrix_legs(window, workflow, job)
+    changes = [*regressions(window), *speedups(window)]
+    # Legs share a limit, so the advice for one rests on them all.
+    advice = [row for row in timeout_advice(window.changed(job=None)) if row.job == job]
+    return page.render(
+        "pages/job.html",
+        **heading,
+        answer=_answer(duration, totals),
+        findings=[*(slowdown_sentence(page, row) for row in changes), *(advice_text(page, row) for row in advice)],
+        stats=_stats(page, duration, totals),
+        dots=dots_chart(page, window, "durations", "Duration", changes=changes),
+        step_days=Chart(
+            "step-days",
+            "Steps by day",
+            steps_by_day(page, steps, daily_step_durations(window)),
+            "Each step's median in the day's successes.",
+        ),
+        steps=_steps_table(page, workflow, job, steps),
+        leg_chart=Chart(
+            "leg-chart",
+            "Matrix legs",
+            legs_side_by_side(page, legs, job),
+            "The slowest, by median success. The tick is p95, and this leg is blue.",
+        ),
+        legs=Table("legs", job_duration_columns(page), legs, page.request, title="All legs", page_size=10),
+        caches=[caches_table(page, cache_costs(window)), compilers_table(page)],
+        facts=facts,
+        gpus=facts and wording.gpus(facts.gpu, facts.gpu_count, facts.gpu_model),
+        pool_url=facts and page.link("pools", pool=facts.pool, workflow=None, job=None),
+        definition=facts and file_link(page, facts.file, facts.line),
+        limit=wording.limit(limit.limit_minutes),
+        limit_note=limit_note(limit),
+        executions=ExecutionList(page, window.executions, with_job=False, title="Executions", page_size=15),
+    )
+
+
+def _answer(duration: JobDuration, totals: Setbacks) -> str:
+    ran = f"It ran {formats.plural(totals.executions, 'time')}"
+    if duration.p50_seconds is None:
+        return f"{ran}, with no success to time."
+    passed = formats.count(duration.successes)
+    return f"{ran} and passed {passed}, in a median of {formats.duration(duration.p50_seconds)}."
+
+
+def _stats(page: Page, duration: JobDuration, totals: Setbacks) -> list[Stat]:
+    def rate(label: str, count: int, url: str) -> Stat:
+        note = f"{formats.count(count)} of {formats.count(totals.executions)}"
+        return Stat(label, formats.percent(count / totals.executions), note, url=url if count else "")
+
+    def median(label: str, p50: float | None, p95: float | None, unknown: str, url: str) -> Stat:
+        return Stat(label, formats.duration(p50), unknown if p50 is None else f"p95 {formats.duration(p95)}", url=url)
+
+    passed, everything = page.executions_url(outcome="success"), page.executions_url()
+    stats = [
+        median("Median duration", duration.p50_seconds, duration.p95_seconds, "No success", passed),
+        median("Median wait", duration.wait_p50_seconds, duration.wait_p95_seconds, "No queue times", everything),
+        rate("Failures", totals.failures, page.executions_url(outcome="failure")),
+        rate("Flakes", totals.flakes, page.executions_url(flake=True)),
+        rate("Timeouts", totals.timeouts, page.executions_url(outcome="timeout")),
+    ]
+    if duration.gpu:
+        assumed = wording.assumed_part(duration.gpu_hours, duration.gpu_hours_assumed)
+        stats.append(Stat("GPU-hours", formats.hours(duration.gpu_hours), assumed, url=page.link("usage")))
+    return stats
+
+
+def _steps_table(page: Page, workflow: str, job: str, timed: list[StepDuration]) -> Table[_Step]:
+    rows = {row.step: _Step(row.step, _KINDS[row.kind], row.p50_seconds, row.p95_seconds) for row in timed}
+    for row in flakiness(page.window):
+        known = rows.get(row.step, _Step(row.step))
+        rows[row.step] = known._replace(executions=row.executions, failures=row.failures, flakes=row.flakes)
+    shown: list[Column[_Step]] = [
+        Column("step", "Step", link=lambda row: page.step_url(workflow, job, row.step)),
+        Column("kind", "Kind", format=lambda kind: kind or "", hint="Going by its name"),
+        columns.duration_column("p50_seconds", "Median", bar=True, hint="In the job's successes"),
+        columns.duration_column("p95_seconds", "p95"),
+        Column(
+            "failures",
+            "Failures",
+            text=lambda row: formats.rate(row.failures, row.executions) if row.failures else "0",
+            link=lambda row: page.executions_url(step=row.step) if row.failures else None,
+            numeric=True,
+        ),
+        columns.count_column("flakes", "Flakes", lambda row: page.executions_url(step=row.step, flake=True)),
+    ]
+    empty = "No step has failed, and the job has no success with timed steps."
+    return Table("steps", shown, list(rows.values()), page.request, empty=empty, title="Steps")

@@ -1,0 +1,154 @@
+"""A repository at a glance: what is wrong now, what to fix first, and whether it is getting better."""
+
+from collections.abc import Sequence
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.caches import daily_caches
+from ciboard.metrics.coverage import covers
+from ciboard.metrics.durations import daily_durations
+from ciboard.metrics.fix_first import fix_first
+from ciboard.metrics.health import RedJob, deciding_executions, health
+from ciboard.metrics.setbacks import daily_setbacks, setbacks
+from ciboard.metrics.stats.groups import ratio
+from ciboard.metrics.summary import Summary, summary
+from ciboard.web.charts import Chart
+from ciboard.web.pages import wording
+from ciboard.web.pages.caches import why_unmeasured
+from ciboard.web.pages.figures import Count, cache_bars, daily_bars, duration_trend
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.overview_now import alarms, red_table
+from ciboard.web.stats import Stat, change
+from ingest import clock
+
+_FIXES = 5
+
+
+@repository_page("", "Overview", needs_executions=False)
+def show(page: Page) -> HttpResponse:
+    window = page.window
+    # Queues are of this moment, which a page about the past should not mix in.
+    is_current = window.filters.until >= clock.today()
+    now = alarms(page) if is_current else []
+    if not len(window.executions):
+        return page.render("pages/overview.html", alarms=now)
+    red, totals, earlier, fixes = health(window), summary(window), _earlier(page), fix_first(window)
+    no_caches = f"Not measured: {why_unmeasured(setbacks(window).logs_sampled)}"
+    return page.render(
+        "pages/overview.html",
+        answer=_answer(page, red, is_current),
+        red=red_table(page, red),
+        alarms=now,
+        stats=_stats(page, totals, earlier, no_caches),
+        compared=earlier is not None,
+        fixes=fixes[:_FIXES],
+        more_fixes=fixes[_FIXES : 4 * _FIXES],
+        charts=_charts(page, totals, no_caches),
+    )
+
+
+def _answer(page: Page, red: Sequence[RedJob], is_current: bool) -> str:
+    branch = wording.link(page.repository.default_branch, page.link("commits"))
+    if not red and not len(deciding_executions(page.window)):
+        return format_html("No job of {} passed or failed in this period, with these filters.", branch)
+    verb = "is" if is_current else "ended this period"
+    if not red:
+        return format_html("{} {} green: each job passed its latest run.", branch, verb)
+    others = sum(not row.mirror for row in red[1:])
+    return format_html(
+        "{} {} red: {} has failed {}{}.",
+        branch,
+        verb,
+        wording.link(red[0].job, page.execution_url(red[0].execution_id)),
+        f"{formats.count(red[0].streak)} runs in a row" if red[0].streak > 1 else "its latest run",
+        f", and {formats.plural(others, 'more job')} failed too" if others else "",
+    )
+
+
+def _earlier(page: Page) -> Summary | None:
+    previous = page.window.previous()
+    return summary(previous) if covers(page.coverage, previous) and len(previous.executions) else None
+
+
+def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> list[Stat]:
+    def rate(label: str, field: str, url: str) -> Stat:
+        share, was = (each and ratio(getattr(each, field), each.executions) for each in (now, before))
+        note = f"{formats.count(getattr(now, field))} of {formats.plural(now.executions, 'execution')}"
+        return Stat(label, formats.percent(share), note, change(share, was, better="lower", points=True), url)
+
+    no_gpu = "No GPU job succeeded" if now.gpu_executions else "No GPU job ran"
+    return [
+        Stat(
+            "Median GPU job",
+            formats.duration(now.gpu_p50_seconds),
+            no_gpu if now.gpu_p50_seconds is None else f"p95 {formats.duration(now.gpu_p95_seconds)}",
+            change(now.gpu_p50_seconds, before and before.gpu_p50_seconds, better="lower"),
+            page.link("durations"),
+        ),
+        Stat(
+            "GPU-hours",
+            formats.hours(now.gpu_hours),
+            wording.assumed_part(now.gpu_hours, now.gpu_hours_assumed)
+            or formats.plural(now.gpu_executions, "GPU execution"),
+            change(now.gpu_hours, before and before.gpu_hours),
+            page.link("usage"),
+        ),
+        rate("Failures", "failures", page.link("causes")),
+        rate("Flakes", "flakes", page.link("flakiness")),
+        rate("Timeouts", "timeouts", page.link("timeouts")),
+        Stat(
+            "Cache hits",
+            formats.percent(now.cache_hit_rate),
+            f"{formats.count(now.cache_hits)} of {formats.plural(now.cache_restores, 'restore')}"
+            if now.cache_restores
+            else no_caches.removeprefix("Not measured: ").capitalize(),
+            change(now.cache_hit_rate, before and before.cache_hit_rate, better="higher", points=True),
+            page.link("caches"),
+        ),
+    ]
+
+
+def _charts(page: Page, totals: Summary, no_caches: str) -> list[Chart]:
+    timed = page.window.changed(gpu=True) if totals.gpu_p50_seconds is not None else page.window
+    days = daily_setbacks(page.window)
+    flakes = [Count("flakes", "Flakes", "flake", {"flake": True})]
+    limits = [
+        Count("timeouts", "Timeouts", "timeout", {"outcome": "timeout"}),
+        Count("near_misses", "Near misses", "flake", {"near_miss": True}),
+    ]
+    return [
+        Chart(
+            "durations",
+            "GPU job duration" if timed.filters.gpu else "Job duration",
+            duration_trend(page, daily_durations(timed), gpu=timed.filters.gpu),
+            "Of all jobs' successes, by day.",
+            page.link("durations"),
+            "No job succeeded in this period.",
+        ),
+        Chart(
+            "flakiness",
+            "Flakiness",
+            daily_bars(page, days, flakes, lambda row: row.executions),
+            "Failures that later passed on the same code.",
+            page.link("flakiness"),
+            "No flake in this period.",
+        ),
+        Chart(
+            "caches",
+            "Cache hit rate",
+            cache_bars(page, daily_caches(page.window)),
+            "Restores, by day.",
+            page.link("caches"),
+            f"{no_caches}.",
+        ),
+        Chart(
+            "timeouts",
+            "Timeout breaches",
+            daily_bars(page, days, limits, lambda row: row.executions),
+            "With successes that came within a tenth of their limit.",
+            page.link("timeouts"),
+            "No timeout or near miss in this period.",
+        ),
+    ]

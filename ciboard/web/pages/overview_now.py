@@ -1,0 +1,116 @@
+"""What needs attention now: red jobs, queues, stuck jobs, sick runners and silent schedules."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.health import RedJob
+from ciboard.metrics.live import StuckJob, stuck_jobs
+from ciboard.metrics.pools import pools
+from ciboard.metrics.runners import runners
+from ciboard.metrics.schedules import silent_schedules
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.frame import Page
+from ciboard.web.tables import Column, Table
+
+_MOST_OF_A_KIND = 3
+_STUCK = {
+    "past_limit": "has run for {}, past its limit",
+    "past_usual": "has run for {}, far longer than usual",
+    "queued": "has been queued for {}",
+    "waiting": "has waited {} for an approval or its turn",
+}
+
+
+class Alarm(NamedTuple):
+    kind: str
+    tone: str
+    subject: str
+    url: str
+    text: str
+
+
+def red_table(page: Page, rows: Sequence[RedJob]) -> Table[RedJob]:
+    shown: list[Column[RedJob]] = [
+        *columns.job_columns(page),
+        Column(
+            "step",
+            "Fails in",
+            text=lambda row: "follows other jobs" if row.mirror else row.step or "no step",
+            link=lambda row: page.execution_url(row.execution_id),
+            note=lambda row: None if row.mirror else row.signature,
+        ),
+        Column(
+            "streak",
+            "Red for",
+            text=lambda row: formats.plural(row.streak, "run") + (" or more" if row.open_ended else ""),
+            badge=lambda row: "cancelled" if row.mirror else "failure",
+            note=lambda row: format_html('<span class="nowrap">since {}</span>', formats.ago(row.since)),
+        ),
+        Column("first_bad_commit", "Last good → first bad", text=lambda row: _commits(page, row)),
+        *columns.hidden("last_good_commit", "since", "failure_class", "signature"),
+    ]
+    title = f"Red on {wording.short(page.repository.default_branch)}"
+    return Table("red", shown, rows, page.request, title=title, page_size=5)
+
+
+def _commits(page: Page, row: RedJob) -> str:
+    good, bad = (
+        wording.link(commit[:7], page.commit_url(commit)) if commit else "none found"
+        for commit in (row.last_good_commit, row.first_bad_commit)
+    )
+    compare = wording.link("Compare", row.compare_url) if row.compare_url else ""
+    return format_html('<span class="nowrap"><span class="mono">{} → {}</span> {}</span>', good, bad, compare)
+
+
+def alarms(page: Page) -> list[Alarm]:
+    """A few of each kind, and a count of the rest."""
+    found = []
+    for kind in map(list, (_pools(page), _runners(page), _stuck(page), _silent(page))):
+        found += kind[:_MOST_OF_A_KIND]
+        if rest := kind[_MOST_OF_A_KIND:]:
+            found.append(rest[0]._replace(subject=f"{formats.count(len(rest))} more", url=page.link("pools"), text=""))
+    return found
+
+
+def _pools(page: Page) -> Iterator[Alarm]:
+    for row in pools(page.window):
+        queue = f"has {formats.plural(row.waiting_now, 'job')} queued"
+        queue += f", the oldest for {formats.duration(row.oldest_queued_seconds)}" if row.waiting_now else ""
+        if row.dead:
+            yield Alarm("no runner", "failure", row.pool, page.link("pools"), f"picks nothing up, and {queue}.")
+        elif row.backed_up:
+            yield Alarm("backed up", "warning", row.pool, page.link("pools"), f"{queue}.")
+
+
+def _runners(page: Page) -> Iterator[Alarm]:
+    for row in runners(page.window):
+        if row.suspect:
+            text = (
+                f"failed {formats.rate(row.failures, row.executions)} where its peers would fail "
+                f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
+            )
+            url = page.executions_url(runner=row.runner, outcome="failure")
+            yield Alarm("sick runner", "failure", row.runner, url, text)
+
+
+def _stuck(page: Page) -> Iterator[Alarm]:
+    """A run that GitHub left unfinished long ago holds no runner, so it is left to the page of pools."""
+    for row in stuck_jobs(page.window):
+        if row.job is not None:
+            yield Alarm("stuck", "warning", row.job, page.run_url(row.run_id), _stuck_text(row))
+
+
+def _stuck_text(row: StuckJob) -> str:
+    return _STUCK[row.reason].format(formats.duration(row.age_seconds)) + "."
+
+
+def _silent(page: Page) -> Iterator[Alarm]:
+    for row in silent_schedules(page.window):
+        text = (
+            f"ran every {formats.duration(row.usual_gap_seconds)}, but not for {formats.duration(row.silent_seconds)}."
+        )
+        yield Alarm("silent", "warning", workflow_label(row.workflow), page.run_url(row.last_run_id), text)

@@ -1,0 +1,178 @@
+"""What timed out, whether it hung, and what will time out next."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard import formats
+from ciboard.metrics.regressions import Regression
+from ciboard.metrics.setbacks import setbacks
+from ciboard.metrics.timeout_advice import TimeoutAdvice, limit_points, timeout_advice
+from ciboard.metrics.timeouts import JobTimeouts, timeouts
+from ciboard.metrics.window import Window
+from ciboard.web.charts import Chart
+from ciboard.web.pages import columns, wording
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.timeouts_figures import limit_dots, limit_is_drawn
+from ciboard.web.tables import Column, Table
+
+_CHARTS = 4
+_DOTS = 250
+FINDINGS = {
+    "hung": ("hung", "timeout"),
+    "slow": ("too slow", "timeout"),
+    "timed_out": ("timed out", "timeout"),
+    "drifting": ("drifting", "warning"),
+    "tight": ("tight", "warning"),
+    "no_limit": ("no limit", "cancelled"),
+}
+_SOURCES = {
+    None: "no workflow file read",
+    "default": "none set: GitHub's default",
+    "default_approximate": "none set: GitHub's default",
+    "runner_ceiling": "the most its runner allows",
+    "workflow_approximate": "by a pull request's file",
+}
+
+
+@repository_page("timeouts", "Timeouts")
+def show(page: Page) -> HttpResponse:
+    jobs, advice = timeouts(page.window), timeout_advice(page.window)
+    troubled: list[JobTimeouts | TimeoutAdvice] = [row for row in advice if row.kind != "no_limit"]
+    troubled += sorted(jobs, key=lambda row: (not row.near_misses, not row.gpu, -row.executions))
+    charted = list({(row.workflow, row.job): row for row in troubled}.values())[:_CHARTS]
+    return page.render(
+        "pages/timeouts.html",
+        answer=wording.sentences([_total(page), _next(page, advice), _unlimited(advice)]),
+        charts=[_small_chart(page, position, row) for position, row in enumerate(charted)],
+        advice=_advice_table(page, advice),
+        jobs=_jobs_table(page, jobs),
+    )
+
+
+def _total(page: Page) -> str:
+    totals = setbacks(page.window)
+    near = wording.link(formats.plural(totals.near_misses, "success"), page.executions_url(near_miss=True))
+    lost = wording.gpu_hours(totals.timeout_gpu_hours, totals.timeout_gpu_hours_assumed)
+    return format_html(
+        "{} of {} timed out{}{}.",
+        wording.link(formats.count(totals.timeouts), page.executions_url(outcome="timeout"))
+        if totals.timeouts
+        else "None",
+        formats.plural(totals.executions, "execution"),
+        f", which cost {lost}" if totals.timeout_gpu_hours else "",
+        format_html(", and {} came within a tenth of the limit", near) if totals.near_misses else "",
+    )
+
+
+def _next(page: Page, advice: Sequence[TimeoutAdvice]) -> str:
+    if not (due := [(row.reaches_limit_on, row.workflow, row.job) for row in advice if row.reaches_limit_on]):
+        return ""
+    day, workflow, job = min(due)
+    name = wording.link(job, page.job_url(workflow, job))
+    return format_html("{} is growing, and reaches its limit by {}.", name, f"{day.day} {day:%b}")
+
+
+def _unlimited(advice: Sequence[TimeoutAdvice]) -> str:
+    count = sum(row.gpu and row.limit_set is False for row in advice)
+    return f"No limit is set for {formats.plural(count, 'GPU job')}." if count else ""
+
+
+def _small_chart(page: Page, position: int, row: JobTimeouts | TimeoutAdvice) -> Chart:
+    window = page.window.changed(workflow=row.workflow, job=row.job)
+    return dots_chart(page, window, f"limit-{position}", wording.short(row.job), page.job_url(row.workflow, row.job))
+
+
+def dots_chart(
+    page: Page, window: Window, id_: str, title: str, url: str = "", changes: Sequence[Regression] = ()
+) -> Chart:
+    """For a window of one job. Without a link to that job's page it is the page's main chart, and larger."""
+    points = limit_points(window, _DOTS if url else _CHARTS * _DOTS)
+    about = "Each execution under the limit in force for it."
+    if points and not limit_is_drawn(points):
+        limit = points[-1].limit_minutes
+        about = "Each execution. Its limit " + (f"of {wording.limit(limit)} is far above." if limit else "is unknown.")
+    if len(points) < len(window.executions):
+        about += (
+            f" {formats.count(len(points))} of {formats.count(len(window.executions))} are drawn, with every timeout."
+        )
+    return Chart(id_, title, limit_dots(page, points, 240 if url else 300, changes), about, url)
+
+
+def file_link(page: Page, file: str | None, line: int | None) -> str:
+    """A called workflow of another repository is named, but not linked."""
+    if not file:
+        return ""
+    repository = page.repository
+    url = f"{repository.html_url}/blob/{quote(repository.default_branch)}/{quote(file)}#L{line}"
+    text = f"{file.rpartition('/')[2]}:{line}"
+    return wording.link(text, url if repository.html_url and file.startswith(".github/") else None)
+
+
+def advice_text(page: Page, row: TimeoutAdvice) -> str:
+    example = wording.link("See a timeout", page.execution_url(row.example_id)) if row.example_id else ""
+    return wording.sentences([row.sentence, example])
+
+
+def _advice_table(page: Page, advice: Sequence[TimeoutAdvice]) -> Table[TimeoutAdvice]:
+    shown: list[Column[TimeoutAdvice]] = [
+        *columns.job_columns(page),
+        Column("kind", "Finding", format=lambda kind: FINDINGS[kind][0], badge=lambda row: FINDINGS[row.kind][1]),
+        Column(
+            "sentence", "Advice", text=lambda row: format_html('<div class="prose">{}</div>', advice_text(page, row))
+        ),
+        Column(
+            "suggested_minutes",
+            "Minutes",
+            text=lambda row: (
+                f"{row.limit_minutes:g} → {row.suggested_minutes}" if row.suggested_minutes else columns.NONE
+            ),
+            numeric=True,
+            hint="The present timeout-minutes, and the one suggested",
+            note=lambda row: file_link(page, row.file, row.line),
+        ),
+        *columns.hidden("limit_minutes", "file", "line"),
+    ]
+    empty = "No job timed out or is close to it, and no GPU job is known to lack a limit."
+    return Table("advice", shown, advice, page.request, empty=empty, title="What to change", page_size=10)
+
+
+def limit_note(row: JobTimeouts) -> str | None:
+    return _SOURCES.get(row.limit_source)
+
+
+def _kinds(row: JobTimeouts) -> str:
+    counts = {"by a step's limit": row.step_breaches, "inferred": row.inferred_breaches}
+    return ", ".join(f"{formats.count(count)} {kind}" for kind, count in counts.items() if count)
+
+
+def _jobs_table(page: Page, jobs: Sequence[JobTimeouts]) -> Table[JobTimeouts]:
+    shown: list[Column[JobTimeouts]] = [
+        *columns.job_columns(page),
+        columns.gpu_column(),
+        Column("limit_minutes", "Limit", numeric=True, format=wording.limit, note=limit_note, hint="Its newest"),
+        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
+        Column(
+            "timeouts",
+            "Timeouts",
+            lambda row: row.breaches + row.step_breaches,
+            link=lambda row: (
+                columns.of_job(page, row, outcome="timeout") if row.breaches or row.step_breaches else None
+            ),
+            numeric=True,
+            bar="timeout",
+            note=_kinds,
+            hint="An inferred one was told by its length alone",
+        ),
+        columns.count_column(
+            "near_misses",
+            "Near misses",
+            lambda row: columns.of_job(page, row, near_miss=True),
+            "Successes that took 90% of their limit or more",
+        ),
+        columns.gpu_hours_column(page, "gpu_hours_lost", "GPU-hours lost"),
+        *columns.hidden("limit_source", "breaches", "inferred_breaches", "step_breaches"),
+    ]
+    return Table("jobs", shown, jobs, page.request, title="Jobs", page_size=15)

@@ -1,0 +1,61 @@
+"""Phrases that several pages use."""
+
+from collections.abc import Iterable
+
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+
+from ciboard import formats
+from ciboard.metrics.regressions import Regression
+
+ASSUMED = "assuming 1 GPU"
+
+
+def short(name: str, limit: int = 80) -> str:
+    return Truncator(name).chars(limit)
+
+
+def link(text: str, url: str | None) -> str:
+    return format_html('<a href="{}">{}</a>', url, short(text)) if url else short(text)
+
+
+def sentences(parts: Iterable[str]) -> str:
+    """Escapes each, unless it is marked safe, and leaves out the empty."""
+    return format_html_join(" ", "{}", ((part,) for part in parts if part))
+
+
+def gpu_hours(hours: float, assumed: float = 0) -> str:
+    """Such as "12.5 GPU-hours", with the part that rests on an assumed count."""
+    amount = f"{formats.hours(hours).removesuffix(' h')} GPU-hours"
+    return f"{amount} ({assumed_part(hours, assumed)})" if assumed else amount
+
+
+def assumed_part(hours: float, assumed: float) -> str:
+    if not assumed:
+        return ""
+    return f"{'all' if assumed >= hours else formats.hours(assumed)} {ASSUMED} where the count is unknown"
+
+
+def limit(minutes: float | None) -> str:
+    return "unknown" if minutes is None else formats.duration(60 * minutes)
+
+
+def cause(failure_class: str | None) -> str:
+    return (failure_class or "").replace("_", " ")
+
+
+def shift(row: Regression) -> str:
+    """Such as "35% slower"."""
+    size = abs(row.after_seconds - row.before_seconds)
+    amount = formats.duration(size) if row.change_share is None else formats.percent(abs(row.change_share))
+    return f"{amount} {'slower' if row.after_seconds > row.before_seconds else 'faster'}"
+
+
+def from_to(before: float | None, after: float | None) -> str:
+    return f"{formats.duration(before)} → {formats.duration(after)}"
+
+
+def gpus(present: bool, count: int | None, model: str | None) -> str:
+    if not present:
+        return "none"
+    return f"{count} × {model or 'GPU'}" if count else f"{model or 'GPU'}, count unknown"
