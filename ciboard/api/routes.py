@@ -15,6 +15,7 @@ from ciboard.metrics.flakiness import daily_flakiness, flakiness, hidden_failure
 from ciboard.metrics.health import commit_grid, health
 from ciboard.metrics.job_facts import job_facts, matrix_legs
 from ciboard.metrics.live import stuck_jobs, waiting_jobs
+from ciboard.metrics.never_started import never_started
 from ciboard.metrics.pools import daily_waits, pool_hours, pools
 from ciboard.metrics.regressions import regressions, speedups
 from ciboard.metrics.run_detail import run_detail
@@ -89,6 +90,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("runners", runners, "Each persistent runner against its peers", "runner"),
         Route("waiting-jobs", waiting_jobs, "Jobs now queued for a runner", "id"),
         Route("stuck-jobs", stuck_jobs, "Jobs and runs that should have ended by now", "run_id id"),
+        Route("never-started", never_started, "Jobs that never got a runner", f"{_JOB} pool"),
         Route("silent-schedules", silent_schedules, "Scheduled workflows that have stopped running", "workflow"),
     ],
     "Verdicts": [
