@@ -54,6 +54,7 @@ class Cause:
     commits: int
     runners: int
     gpu_hours: float
+    gpu_hours_assumed: float
     reruns: int
     reruns_passed: int
     sample_line: str | None
@@ -84,6 +85,7 @@ def failure_causes(window: Window) -> list[Cause]:
     ids = table["id"][order[bounds[1:] - 1]].tolist()
     jobs, branches, commits, runners = (distinct(causes, table[name]) for name in ("job", "branch", "commit", "runner"))
     hours, reruns = causes.sum(table.gpu_hours()), causes.count(table["retried_at"] > 0)
+    assumed = causes.sum(table.gpu_hours() * table["gpus_assumed"])
     passed, bursts = causes.count(table["retry_passed"]), _bursts(window, table, causes)
     lines = _sample_lines(window, [ids[at] for at in ranked[:_MOST_SAMPLES]])
     return [
@@ -98,6 +100,7 @@ def failure_causes(window: Window) -> list[Cause]:
             commits=commits[at],
             runners=runners[at],
             gpu_hours=round(hours[at], 4),
+            gpu_hours_assumed=round(assumed[at], 4),
             reruns=reruns[at],
             reruns_passed=passed[at],
             sample_line=lines.get((ids[at], texts[keys[at][1]])),

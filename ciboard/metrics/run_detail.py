@@ -87,6 +87,7 @@ class RunDetail:
     conclusion: str | None
     created_at: datetime
     gpu_hours: float
+    gpu_hours_assumed: float
     attempts: list[Attempt]
     html_url: str | None
     commit_url: str | None
@@ -104,6 +105,8 @@ def run_detail(repository: Repository, run_id: int) -> RunDetail | None:
     site = repository.html_url
     url = f"{site}/actions/runs/{run_id}" if site else None
     attempts = [_attempt(context, run, number, by_attempt[number], runners, url) for number in sorted(by_attempt)]
+    rows = [row for attempt in attempts for row in attempt.jobs]
+    assumed = {job.github_id for job in jobs if not context.setting(job).gpu.count}
     return RunDetail(
         id=run_id,
         workflow=context.texts[run.workflow_id],
@@ -118,6 +121,7 @@ def run_detail(repository: Repository, run_id: int) -> RunDetail | None:
         conclusion=run.conclusion or None,
         created_at=clock.to_datetime(run.created_at),
         gpu_hours=round(sum(attempt.gpu_hours for attempt in attempts), 4),
+        gpu_hours_assumed=round(sum(row.gpu_hours or 0.0 for row in rows if row.id in assumed), 4),
         attempts=attempts,
         html_url=url,
         commit_url=f"{site}/commit/{run.commit}" if site and run.commit else None,

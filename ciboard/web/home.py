@@ -1,17 +1,142 @@
-"""The home page and the search box."""
+"""The home page: every repository that the visitor may see, with its state."""
 
+from dataclasses import dataclass
+
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
 
+from ciboard import formats
 from ciboard.access.visibility import visible_repositories
-from ciboard.web.tables import Column, Table, render_page
+from ciboard.metrics.coverage import Coverage, coverage
+from ciboard.metrics.health import RedJob, deciding_executions, health
+from ciboard.metrics.models import Rollup
+from ciboard.metrics.summary import Summary, summary
+from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
+from ciboard.paths import page_path
+from ciboard.web.adding import AddForm, missing_token, owner_notices, unconfirmed
+from ciboard.web.pages.frame import NavLink, Page
+from ciboard.web.pages.phrases import Badge, assumed_note, sync_badge
+from ciboard.web.stats import Stat
+from ingest import names
+from ingest.models import Repository, SyncState
+
+_PAGE_SIZE = 10
+_MOST_RED = 3
 
 
+@dataclass(frozen=True)
+class Card:
+    page: Page
+    coverage: Coverage
+    red: list[RedJob]
+    is_green: bool
+    figures: list[Stat]
+    is_dismissable: bool
+
+    @property
+    def badge(self) -> Badge:
+        return sync_badge(self.coverage, is_demo=self.page.repository.is_demo)
+
+    @property
+    def is_reading(self) -> bool:
+        return self.coverage.state in ("starting", "backfilling")
+
+    def first_red(self) -> list[tuple[RedJob, str]]:
+        return [(job, self.page.execution_url(job.execution_id)) for job in self.red[:_MOST_RED]]
+
+    def more_red(self) -> int:
+        return max(len(self.red) - _MOST_RED, 0)
+
+    def grid_url(self) -> str:
+        return self.page.link("commits")
+
+    def links(self) -> list[NavLink]:
+        failed = self.page.executions_url(event="pull_request", outcome="failure")
+        overview, *others = self.page.sidebar()
+        return [overview, NavLink("Failed pull requests", failed, False, ""), *others]
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
 def home(request: HttpRequest) -> HttpResponse:
-    repositories = list(visible_repositories(request.user))
-    if not repositories and not request.user.is_authenticated:
+    repositories, is_admin = visible_repositories(request.user), getattr(request.user, "is_admin", False)
+    total, is_post = repositories.count(), request.method == "POST"
+    if not request.user.is_authenticated and (is_post or not total):
         return redirect_to_login(request.get_full_path())
-    wanted = request.GET.get("q", "").casefold()
-    rows = [each for each in repositories if wanted in each.full_name.casefold()]
-    table = Table("repositories", [Column("full_name", "Repository")], rows, request, empty="No repositories.")
-    return render_page(request, "home.html", {"table": table})
+    if is_post and not is_admin:
+        raise PermissionDenied
+    form = AddForm(request.POST if is_post else None)
+    if added := form.add():
+        messages.success(request, f"{added} is added. The newest runs come first, usually within a minute.")
+        # Among many, the new one might otherwise be on another page.
+        return redirect(f"/?name={added.removesuffix('*')}" if total >= _PAGE_SIZE else "/")
+
+    wanted = names.clean(request.GET.get("name", "")).strip()[:255]
+    listed = Paginator(_in_order(repositories.filter(full_name__icontains=wanted)), _PAGE_SIZE)
+    shown = listed.get_page(request.GET.get("page"))
+    cards = [_card(request, repository, is_admin=is_admin) for repository in shown]
+    owners = owner_notices() if is_admin else []
+    context = {
+        "answer": _answer(cards, total) if cards else "",
+        "cards": cards,
+        "shown": shown,
+        "total": total,
+        "wanted": wanted,
+        "owners": owners,
+        "is_reading": any(card.is_reading for card in cards) or any(not owner["error"] for owner in owners),
+        "is_demo": total == 1 and repositories.filter(is_demo=True).exists(),
+        "form": form,
+        "missing_token": missing_token() if is_admin else None,
+    }
+    return render(request, "home.html", context, status=400 if form.errors else 200)
+
+
+def _in_order(repositories: QuerySet[Repository]) -> QuerySet[Repository]:
+    """Those that cannot be read come first, and those without any history last."""
+    failing = SyncState.objects.filter(repository=OuterRef("pk"), is_gone=False).exclude(error="")
+    history = Rollup.objects.filter(repository=OuterRef("pk"))
+    return repositories.order_by(Exists(failing).desc(), Exists(history).desc(), "full_name", "pk")
+
+
+def _card(request: HttpRequest, repository: Repository, *, is_admin: bool) -> Card:
+    window = Window(repository, Filters.last())
+    page, red = Page(request, repository, window, "", ""), health(window)
+    return Card(
+        page=page,
+        coverage=coverage(repository),
+        red=[job for job in red if not job.mirror] or red,
+        is_green=not red and len(deciding_executions(window)) > 0,
+        figures=_figures(repository.full_name, summary(window)) if len(window.executions) else [],
+        is_dismissable=is_admin and repository.github_id is None and unconfirmed().filter(pk=repository.pk).exists(),
+    )
+
+
+def _figures(name: str, totals: Summary) -> list[Stat]:
+    of_all = f"of {formats.plural(totals.executions, 'execution')}"
+    hours = assumed_note(totals.gpu_hours_assumed) if totals.gpu_executions else "no GPU job"
+    restores = f"{totals.cache_hits:,} of {totals.cache_restores:,}" if totals.cache_restores else "no log shows any"
+    unstarted = f"{totals.never_started:,} never started" if totals.never_started else ""
+    if totals.wait_p95_seconds is None:
+        unstarted = unstarted or "GitHub gave no times"
+    return [
+        Stat("GPU-hours", formats.hours(totals.gpu_hours), hours, url=page_path(name, "usage")),
+        Stat("Flakes", formats.count(totals.flakes), of_all, url=page_path(name, "flakiness")),
+        Stat("Timeouts", formats.count(totals.timeouts), of_all, url=page_path(name, "timeouts")),
+        Stat("Wait, p95", formats.duration(totals.wait_p95_seconds), unstarted, url=page_path(name, "pools")),
+        Stat("Cache hits", formats.percent(totals.cache_hit_rate), restores, url=page_path(name, "caches")),
+    ]
+
+
+def _answer(cards: list[Card], total: int) -> str:
+    red, period = [card for card in cards if card.red], f"Figures cover the last {DEFAULT_DAYS} days."
+    here = " on this page" if total > len(cards) else ""
+    if len(red) == 1:
+        return f"The default branch of {red[0].page.repository} is red. {period}"
+    if red:
+        return f"{len(red)} of the {len(cards)} repositories{here} have a red default branch. {period}"
+    return f"No default branch{here} is red. {period}" if any(card.is_green for card in cards) else period

@@ -2,10 +2,12 @@
 
 from django.urls import include, path
 
-from ciboard.web import home
+from ciboard.web import adding, home, search
 
 urlpatterns = [
     path("", home.home, name="home"),
-    path("search/", home.home, name="search"),
+    path("search/", search.search, name="search"),
+    path("dismiss/repository/<int:repository_id>/", adding.dismiss_repository, name="dismiss-repository"),
+    path("dismiss/owner/<int:owner_id>/", adding.dismiss_owner, name="dismiss-owner"),
     path("repos/<owner>/<name>/", include("ciboard.web.pages.urls")),
 ]

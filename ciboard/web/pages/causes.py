@@ -1,0 +1,143 @@
+"""Failures grouped by what their logs say."""
+
+from collections import Counter
+from datetime import date
+
+import plotly.graph_objects as go
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.causes import (
+    INFRASTRUCTURE_CLASSES,
+    Burst,
+    Cause,
+    DayFailures,
+    daily_failure_classes,
+    failure_causes,
+)
+from ciboard.web.charts import COLORS, SERIES, Chart, figure
+from ciboard.web.pages.columns import NONE, hours_column
+from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import assumed_note, class_words
+from ciboard.web.pages.wording import short
+from ciboard.web.tables import Column, Table
+
+_FIXED_COLORS = {None: COLORS["wait"], "timeout": COLORS["timeout"], "other": COLORS["cancelled"]}
+# Once the series' colours run out, they come again with stripes.
+_PATTERNS = ("", "/")
+_MOST_BURSTS = 3
+
+
+@repository_page("causes", "Failure causes")
+def show(page: Page) -> HttpResponse:
+    causes = failure_causes(page.window)
+    if not causes:
+        return page.render("pages/causes.html", answer="Nothing failed or timed out in this period.")
+    bursts = sorted(((each.burst, each) for each in causes if each.burst), key=lambda pair: -pair[0].failures)
+    return page.render(
+        "pages/causes.html",
+        answer=_answer(causes),
+        bursts=[(burst, cause, _burst_url(page, cause, burst)) for burst, cause in bursts[:_MOST_BURSTS]],
+        daily=_daily_chart(page, daily_failure_classes(page.window)),
+        table=Table(
+            "causes",
+            _columns(page),
+            causes,
+            page.request,
+            title="Causes",
+            description="Failures and timeouts whose logs say the same. Jobs that only report another's are left out.",
+        ),
+    )
+
+
+def _answer(causes: list[Cause]) -> str:
+    known = [cause for cause in causes if cause.failure_class]
+    explained, unread = (
+        sum(each.failures for each in causes if bool(each.failure_class) is it) for it in (True, False)
+    )
+    if not known:
+        return f"The causes of {formats.plural(unread, 'failure')} are not measured: no log of theirs was read."
+    rest = f" For {formats.count(unread)} more, no log was read." if unread else ""
+    if known[0].failures == 1:
+        return f"{formats.plural(explained, 'failure')}, and no cause occurs twice.{rest}"
+    return (
+        f"{formats.plural(explained, 'failure')} come down to {formats.plural(len(known), 'cause')}. The commonest, "
+        f"“{short(_title(known[0]), 100)}”, explains {formats.count(known[0].failures)} "
+        f"in {formats.plural(known[0].jobs, 'job')}.{rest}"
+    )
+
+
+def _title(cause: Cause) -> str:
+    return cause.signature or ("No telling line in the log" if cause.failure_class else "Not measured")
+
+
+def _class_url(page: Page, failure_class: str | None, day: date | None = None, signature: str | None = None) -> str:
+    if failure_class is None:
+        return page.executions_url(day, outcome="failure")
+    return page.executions_url(day, failure_class=failure_class, signature=signature)
+
+
+def _burst_url(page: Page, cause: Cause, burst: Burst) -> str:
+    period = {"since": burst.began_at.date(), "until": burst.ended_at.date()}
+    return page.link("executions", failure_class=cause.failure_class, signature=cause.signature, **period)
+
+
+def _daily_chart(page: Page, days: list[DayFailures]) -> Chart:
+    totals: Counter[str | None] = Counter()
+    for row in days:
+        totals[row.failure_class] += row.failures
+    looks = iter([(color, pattern) for pattern in _PATTERNS for color in SERIES[:-1]])
+    traces = []
+    for name, _ in totals.most_common():
+        color, pattern = (_FIXED_COLORS[name], "") if name in _FIXED_COLORS else next(looks)
+        rows, words = [row for row in days if row.failure_class == name], class_words(name)
+        traces.append(
+            go.Bar(
+                name=words,
+                x=[row.day for row in rows],
+                y=[row.failures for row in rows],
+                width=DAY_BAR_WIDTH,
+                marker={"color": color, "pattern": {"shape": pattern, "fillmode": "overlay"}},
+                hovertext=[f"{day_label(row.day)}: {formats.plural(row.failures, 'failure')}, {words}" for row in rows],
+                hoverinfo="text",
+                customdata=[_class_url(page, name, row.day) for row in rows],
+            )
+        )
+    drawing = figure(*traces, barmode="stack", showlegend=True, xaxis=day_axis(page))
+    return Chart("daily", "Failures by day and class", drawing, "Click a bar for its executions.")
+
+
+def _columns(page: Page) -> list[Column[Cause]]:
+    def executions(row: Cause) -> str:
+        return _class_url(page, row.failure_class, signature=row.signature)
+
+    return [
+        Column(
+            "signature",
+            "Cause",
+            text=_title,
+            link=lambda row: page.execution_url(row.execution_id),
+            hint="Numbers read N, so that like failures group. Each leads to its newest failure.",
+        ),
+        Column(
+            "failure_class",
+            "Class",
+            format=class_words,
+            note=lambda row: "infrastructure" if row.failure_class in INFRASTRUCTURE_CLASSES else None,
+        ),
+        Column("failures", "Failures", link=executions, numeric=True, bar="failure"),
+        Column("jobs", "Jobs", numeric=True, note=lambda row: formats.plural(row.commits, "commit")),
+        hours_column("gpu_hours", "GPU-hours", note=lambda row: assumed_note(row.gpu_hours_assumed)),
+        Column(
+            "reruns_passed",
+            "Re-runs passed",
+            text=lambda row: f"{row.reruns_passed:,} of {row.reruns:,}" if row.reruns else NONE,
+            numeric=True,
+        ),
+        Column(
+            "last_seen_at", "Last seen", note=lambda row: f"first {row.first_seen_at.day}\u00a0{row.first_seen_at:%b}"
+        ),
+        *(Column(key, key, hidden=True) for key in ("sample_line", "first_seen_at")),
+        *(Column(key, key, numeric=True, hidden=True) for key in ("reruns", "commits", "branches", "runners")),
+    ]

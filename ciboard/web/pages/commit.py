@@ -1,0 +1,55 @@
+"""One commit: its runs, and whose fault their failures are."""
+
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.commit_runs import CommitRun, commit_runs
+from ciboard.metrics.verdicts import Verdict, commit_verdict
+from ciboard.untrusted import one_line
+from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
+from ciboard.web.pages.verdict import failures_table, not_here, verdict_context
+from ciboard.web.tables import Column, Table
+
+
+@repository_page("commit", "Commit", filters=(), needs_executions=False)
+def show(page: Page, sha: str) -> HttpResponse:
+    runs = commit_runs(page.repository, sha)
+    if not runs or (verdict := commit_verdict(page.repository, sha)) is None:
+        return not_here(page, f"run of commit {sha[:64]}")
+    # Other events' runs are titled after their workflow.
+    title = next((run.title for run in reversed(runs) if run.event in ("push", "pull_request")), "")
+    return page.render(
+        "pages/commit.html",
+        heading=one_line(title, 200) or f"Commit {verdict.commit[:7]}",
+        above=f"Commit {verdict.commit}",
+        answer=_answer(verdict, runs),
+        action="Open on GitHub",
+        action_url=page.commit_url(verdict.commit),
+        failures=failures_table(page, verdict),
+        runs=Table("runs", _columns(page), runs, page.request, title="Runs"),
+        **verdict_context(verdict),
+    )
+
+
+def _answer(verdict: Verdict, runs: list[CommitRun]) -> str:
+    if verdict.verdict:
+        return f"This commit is red. {verdict_sentences(verdict)}"
+    state = "No job has failed so far" if verdict.pending else "No job is failing"
+    return f"{state} at this commit, which has {formats.plural(len(runs), 'run')}."
+
+
+def _columns(page: Page) -> list[Column[CommitRun]]:
+    def badge(run: CommitRun) -> Badge:
+        return status_badge(run.status, run.conclusion)
+
+    return [
+        Column("workflow", "Workflow", format=workflow_label, link=lambda run: page.run_url(run.id)),
+        Column("conclusion", "Result", text=lambda run: badge(run).text, badge=lambda run: badge(run).tone),
+        Column("event", "Trigger"),
+        Column("branch", "Branch", note=lambda run: run.fork and f"in {run.fork}"),
+        Column("attempts", "Attempts", numeric=True),
+        Column("created_at", "Created"),
+        Column("id", "id", hidden=True),
+    ]

@@ -1,0 +1,118 @@
+"""The default branch: what is red now, and every job at each recent commit."""
+
+from typing import NamedTuple
+
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.health import CommitGrid, GridCommit, GridRow, RedJob, commit_grid, deciding_executions, health
+from ciboard.untrusted import one_line
+from ciboard.web.pages.columns import NONE, job_columns, short_commit, workflow_note
+from ciboard.web.pages.filters import FILTERS
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.tables import Column, Table
+
+_JOBS_PER_PAGE = 40
+
+
+class _Heading(NamedTuple):
+    title: str
+    hint: str
+    url: str
+
+
+class _Cell(NamedTuple):
+    tone: str
+    label: str
+    url: str
+
+
+class _Row(NamedTuple):
+    title: str
+    url: str
+    cells: list[_Cell | None]
+
+
+@repository_page("commits", "Commits", filters=[name for name in FILTERS if name != "branch"], needs_executions=False)
+def show(page: Page) -> HttpResponse:
+    window, branch = page.window.changed(branch=None), one_line(page.repository.default_branch)
+    grid, red = commit_grid(window), health(window)
+    if not grid.jobs and not red:
+        return page.render("pages/commits.html", answer=f"No job ran on {branch} in this period.")
+    # The grid borrows a table's search, paging and download.
+    jobs = Table("grid", _grid_columns(grid), grid.jobs, page.request, page_size=_JOBS_PER_PAGE)
+    names = [row.job for row in jobs.page]
+    return page.render(
+        "pages/commits.html",
+        answer=_answer(red, branch) if red or len(deciding_executions(window)) else f"No job on {branch} got a result.",
+        jobs=jobs,
+        columns=[_heading(page, commit) for commit in grid.commits],
+        rows=[_row(page, row, grid.commits, is_ambiguous=names.count(row.job) > 1) for row in jobs.page],
+        red=Table("red", _red_columns(page), red, page.request, title="Red jobs", page_size=10),
+    )
+
+
+def _answer(red: list[RedJob], branch: str) -> str:
+    if not red:
+        return f"{branch} is green: every job passed the last time that it ran."
+    first, others = red[0], sum(not job.mirror for job in red[1:])
+    since = f"since {first.first_bad_commit[:7]}{' or before' if first.open_ended else ''}"
+    more = f" {formats.plural(others, 'more job')} {'is' if others == 1 else 'are'} red too." if others else ""
+    runs = "its last run" if first.streak == 1 else f"{formats.count(first.streak)} runs in a row"
+    return f"{branch} is red: {one_line(first.job)} failed in {runs}, {since}.{more}"
+
+
+def _heading(page: Page, commit: GridCommit) -> _Heading:
+    facts = commit.title, f"{commit.at:%d %b %H:%M} UTC", "" if commit.finished else "still running"
+    return _Heading(commit.commit[:7], " · ".join(filter(None, facts)), page.link(f"commits/{commit.commit}"))
+
+
+def _row(page: Page, row: GridRow, commits: list[GridCommit], *, is_ambiguous: bool) -> _Row:
+    cells = [
+        _Cell(cell.outcome, f"{cell.outcome} at {commit.commit[:7]}", page.execution_url(cell.execution_id))
+        if cell
+        else None
+        for cell, commit in zip(row.cells, commits, strict=True)
+    ]
+    title = f"{workflow_note(row)} › {row.job}" if is_ambiguous else row.job
+    return _Row(title, page.job_url(row.workflow, row.job), cells)
+
+
+def _grid_columns(grid: CommitGrid) -> list[Column[GridRow]]:
+    def at(index: int, commit: str) -> Column[GridRow]:
+        # Numeric, so that a search does not read every cell.
+        return Column(commit, commit, lambda row: cell.outcome if (cell := row.cells[index]) else None, numeric=True)
+
+    outcomes = [at(index, each.commit) for index, each in enumerate(grid.commits)]
+    return [Column("workflow", "Workflow"), Column("job", "Job"), *outcomes]
+
+
+def _red_columns(page: Page) -> list[Column[RedJob]]:
+    def commit(key: str, title: str) -> Column[RedJob]:
+        return Column(key, title, format=short_commit, link=lambda row: _commit_url(page, getattr(row, key)))
+
+    return [
+        *job_columns(page),
+        Column(
+            "step",
+            "Failed step",
+            format=lambda step: step or "no step failed",
+            link=lambda row: page.execution_url(row.execution_id),
+            note=lambda row: "Only reports that another job failed" if row.mirror else row.signature,
+        ),
+        Column("streak", "Red runs", text=lambda row: f"{row.streak:,}{'+' * row.open_ended}", numeric=True),
+        Column("since", "Since"),
+        commit("last_good_commit", "Last good"),
+        commit("first_bad_commit", "First bad"),
+        Column(
+            "compare_url",
+            "Changes",
+            format=lambda url: "on GitHub" if url else NONE,
+            link=lambda row: row.compare_url,
+            hidden=not page.repository.html_url,
+        ),
+    ]
+
+
+def _commit_url(page: Page, commit: str | None) -> str | None:
+    return page.link(f"commits/{commit}") if commit else None

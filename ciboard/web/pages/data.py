@@ -1,0 +1,115 @@
+"""What a repository's figures rest on, and its settings."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import redirect
+from django.utils.html import escape
+from django.views.decorators.http import require_POST
+
+from ciboard import formats
+from ciboard.access.guards import admin_required, repository_view
+from ciboard.metrics.coverage import Coverage, coverage
+from ciboard.metrics.job_facts import JobFacts, job_facts
+from ciboard.metrics.window import Filters, Window
+from ciboard.paths import page_path
+from ciboard.web.adding import missing_token
+from ciboard.web.pages.columns import job_columns
+from ciboard.web.pages.filters import PERIOD
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import sync_badge
+from ciboard.web.pages.wording import gpus
+from ciboard.web.tables import Column, Table
+from ingest import sync
+from ingest.coverage import Gap, quota
+from ingest.models import Repository
+
+_STATES = {
+    "starting": "Nothing has been read from GitHub yet.",
+    "backfilling": "The data is not complete yet: history is still being read.",
+    "stalled": "Newer runs may be missing: nothing has asked GitHub lately. Check that ciboard up, or a worker, runs.",
+    "error": "Newer runs are missing, because reading from GitHub fails.",
+    "gone": "GitHub no longer shows this repository. What was read is kept.",
+}
+
+
+@repository_page("data", "Data", filters=PERIOD, needs_executions=False)
+def show(page: Page) -> HttpResponse:
+    known, repository = page.coverage, page.repository
+    gaps: list[Column[Gap]] = [
+        Column("kind", "Gap", format=lambda kind: kind.replace("_", " ")),
+        Column("count", "Count", numeric=True),
+        Column("reason", "Reason", format=escape),
+    ]
+    return page.render(
+        "pages/data.html",
+        heading="Data and settings",
+        answer=_answer(known),
+        state=sync_badge(known, is_demo=repository.is_demo),
+        quota=quota() if page.request.user.is_authenticated and not repository.is_demo else None,
+        gaps=Table("gaps", gaps, known.gaps, page.request, title="Gaps"),
+        jobs=Table(
+            "jobs",
+            _job_columns(page),
+            job_facts(Window(repository, Filters(page.window.filters.since, page.window.filters.until))),
+            page.request,
+            empty="No job ran in this period.",
+            title="Why each job counts as a GPU job, or not",
+            description="By its newest execution. A rule in the settings file overrides this, for all history.",
+        ),
+    )
+
+
+def _answer(known: Coverage) -> str:
+    if known.state in _STATES:
+        return _STATES[known.state]
+    runs = formats.plural(known.runs_read, "run") + (f" since {known.since:%d %b %Y}" if known.since else "")
+    if known.days_pending:
+        return f"The data holds {runs}. The figures of {formats.plural(known.days_pending, 'day')} are being updated."
+    if not known.complete:
+        return f"The data is not complete: it holds {runs}, and more is still to be read."
+    if known.gaps:
+        return f"The data holds all that GitHub would give, {runs}, and has {formats.plural(len(known.gaps), 'gap')}."
+    return f"The data is complete: {runs}, with no gaps."
+
+
+def _job_columns(page: Page) -> list[Column[JobFacts]]:
+    return [
+        *job_columns(page),
+        Column(
+            "gpu",
+            "GPU",
+            text=lambda row: gpus(row.gpu, row.gpu_count, row.gpu_model),
+            badge=lambda row: "info" if row.gpu else None,
+        ),
+        Column(
+            "evidence", "Evidence", lambda row: " ".join(row.evidence), format=lambda text: text or "No sign of a GPU"
+        ),
+        Column("pool", "Pool"),
+        *(Column(key, key, hidden=True) for key in ("gpu_model", "gpu_count", "file", "line")),
+    ]
+
+
+@repository_view
+@admin_required
+@require_POST
+def set_visibility(request: HttpRequest, repository: Repository) -> HttpResponse:
+    if (choice := request.POST.get("visibility")) not in ("public", "private"):
+        return HttpResponseBadRequest("Send visibility=public or visibility=private.\n", content_type="text/plain")
+    Repository.objects.filter(pk=repository.pk).update(is_public=choice == "public")
+    messages.success(request, f"{repository} is now {choice}.")
+    return redirect(page_path(repository.full_name, "data"))
+
+
+@repository_view
+@admin_required
+@require_POST
+def sync_again(request: HttpRequest, repository: Repository) -> HttpResponse:
+    try:
+        if missing := missing_token():
+            raise sync.SyncError(missing)
+        sync.add_repository(repository.full_name, coverage(repository).since)
+    except sync.SyncError as error:
+        messages.error(request, str(error))
+    else:
+        messages.success(request, "A sync is asked for. It also tries again whatever had failed or been refused.")
+    return redirect(page_path(repository.full_name, "data"))

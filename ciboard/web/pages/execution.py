@@ -1,0 +1,145 @@
+"""One execution: its verdict, and all the evidence that was kept."""
+
+from urllib.parse import quote
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from ciboard import formats
+from ciboard.metrics.execution_detail import LARGEST_ID, ExecutionDetail, JobStep, execution_detail
+from ciboard.metrics.executions import CacheRestore, Execution
+from ciboard.metrics.verdicts import JobVerdict, job_verdict
+from ciboard.untrusted import one_line
+from ciboard.web.pages.columns import NONE
+from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import class_words, verdict_sentences
+from ciboard.web.pages.verdict import not_here, verdict_context
+from ciboard.web.pages.waterfall import step_stretch, timeline_column
+from ciboard.web.tables import Column, Table
+
+_APPROXIMATE = "; approximate, as GitHub ran the pull request's merge with its base"
+_LIMIT_SOURCES = {
+    None: "the workflow file, or the value in it, could not be had",
+    "annotation": "as the timeout's annotation states",
+    "workflow": "from timeout-minutes",
+    "default": "GitHub's default, as the job sets none",
+    "runner_ceiling": "the most that its runner allows",
+    "workflow_approximate": f"from timeout-minutes{_APPROXIMATE}",
+    "default_approximate": f"GitHub's default{_APPROXIMATE}",
+}
+_ENDINGS = {
+    "success": "It passed",
+    "failure": "It failed",
+    "timeout": "It timed out",
+    "superseded": "A newer run superseded it",
+    "cancelled": "It was cancelled",
+}
+
+
+@repository_page("execution", "Execution", filters=(), needs_executions=False)
+def show(page: Page, execution_id: int) -> HttpResponse:
+    verdict = job_verdict(page.repository, execution_id) if execution_id <= LARGEST_ID else None
+    if verdict is None:
+        return not_here(page, f"job {execution_id}")
+    if verdict.id != execution_id:  # A copy that a re-run of failed jobs listed.
+        return redirect(page.execution_url(verdict.id))
+    if (detail := execution_detail(page.repository, execution_id)) is None:
+        # It was skipped, never started, or is not finished: its run shows all that is known of it.
+        return redirect(page.run_url(verdict.run_id))
+    row = detail.execution
+    return page.render(
+        "pages/execution.html",
+        heading=one_line(row.job, 200) or f"Job {row.id}",
+        above=workflow_label(row.workflow),
+        answer=_answer(detail, verdict),
+        action="Open on GitHub",
+        action_url=row.html_url,
+        detail=detail,
+        execution=row,
+        cause=class_words(row.failure_class) if row.failure_class else "",
+        limit=formats.duration(row.limit_minutes and 60 * row.limit_minutes),
+        limit_source=_LIMIT_SOURCES.get(row.limit_source, row.limit_source),
+        urls={
+            "run": f"{page.run_url(row.run_id)}#attempt-{row.attempt}",
+            "job": page.job_url(row.workflow, row.job),
+            "commit": page.link(f"commits/{row.commit}"),
+            "pool": page.link("pools", pool=row.pool),
+            "runner": page.executions_url(runner=row.runner),
+            "alike": page.executions_url(failure_class=row.failure_class, signature=row.signature),
+            "passed": row.passed_in and page.execution_url(row.passed_in),
+            "file": _file_url(page, detail),
+        },
+        steps=_steps_table(page, detail),
+        caches=_caches_table(page, row, detail),
+        **verdict_context(verdict),
+    )
+
+
+def _answer(detail: ExecutionDetail, verdict: JobVerdict) -> str:
+    row = detail.execution
+    after = "" if row.duration_seconds is None else f" after {formats.duration(row.duration_seconds)}"
+    step = f", in “{one_line(row.failed_step)}”" if row.failed_step else ""
+    said = [f"{'It seems to have timed out' if row.timeout_inferred else _ENDINGS[row.outcome]}{after}{step}."]
+    if row.near_miss:
+        said.append("That is within a tenth of its time limit.")
+    if row.flake:
+        said.append("It is a flake: the same step later passed on the same code.")
+    elif verdict.mirror:
+        said.append("It only reports that another job of its run failed.")
+    else:
+        said.append(verdict_sentences(verdict))
+    return " ".join(said).strip()
+
+
+def _file_url(page: Page, detail: ExecutionDetail) -> str | None:
+    """Only for the repository's own files, as a reusable workflow may be another's."""
+    site, file = page.repository.html_url, detail.file or ""
+    if not site or not file.startswith(".github/") or "@" in file:
+        return None
+    return f"{site}/blob/{quote(detail.execution.commit)}/{quote(file)}#L{detail.line}"
+
+
+def _steps_table(page: Page, detail: ExecutionDetail) -> Table[JobStep]:
+    row, timed = detail.execution, [step for step in detail.steps if step.duration_seconds is not None]
+    start = min((step.started_at for step in timed if step.started_at), default=None)
+    end = max((step.ended_at for step in timed if step.ended_at), default=None)
+
+    def tone(step: JobStep) -> str:
+        if step.step in detail.flaky_steps:
+            return "flake"
+        return "wait" if step.result == "skipped" else step_stretch(step, row.outcome).tone
+
+    columns: list[Column[JobStep]] = [
+        Column("step", "Step", link=lambda step: page.step_url(row.workflow, row.job, step.step)),
+        Column(
+            "result",
+            "Result",
+            text=lambda step: tone(step) if tone(step) in ("flake", "timeout") else step.result,
+            link=lambda step: row.html_url and f"{row.html_url}#step:{step.number}:1",
+            badge=tone,
+        ),
+        timeline_column(
+            "started_at", lambda step: [step_stretch(step, row.outcome)._replace(tone=tone(step))], start, end
+        ),
+        Column(
+            "duration_seconds",
+            "Duration",
+            text=lambda step: NONE if step.result == "skipped" else formats.duration(step.duration_seconds),
+            numeric=True,
+        ),
+    ]
+    return Table(
+        "steps", columns, detail.steps, page.request, empty="GitHub listed no steps.", title="Steps", page_size=100
+    )
+
+
+def _caches_table(page: Page, row: Execution, detail: ExecutionDetail) -> Table[CacheRestore]:
+    columns: list[Column[CacheRestore]] = [
+        Column("key", "Key", format=lambda key: key or "not shown in the log", note=lambda restore: restore.tool),
+        Column("tool", "Tool", hidden=True),
+        Column("result", "Result", badge=lambda restore: restore.result),
+        Column("size_bytes", "Size", format=lambda size: NONE if size is None else formats.size(size), numeric=True),
+    ]
+    empty = f"Not measured. {detail.log_reason}" if row.caches is None else "The log shows no restore."
+    return Table("caches", columns, row.caches or [], page.request, empty=empty, title="Cache restores")

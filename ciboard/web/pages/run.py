@@ -1,0 +1,147 @@
+"""One run: whose fault its failure is, and where the time of each attempt went."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.execution_detail import JobStep
+from ciboard.metrics.run_detail import Attempt, PathJob, RunDetail, RunJob, run_detail
+from ciboard.metrics.verdicts import Verdict, run_verdict
+from ciboard.untrusted import one_line
+from ciboard.web.pages.columns import NONE
+from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
+from ciboard.web.pages.verdict import failures_table, not_here, verdict_context
+from ciboard.web.pages.waterfall import Stretch, step_stretch, timeline_column
+from ciboard.web.pages.wording import assumed_part
+from ciboard.web.tables import Column, Table
+
+_JOBS_PER_PAGE = 40
+
+
+class _Section(NamedTuple):
+    attempt: Attempt
+    path: list[tuple[PathJob, str | None]]
+    copies: int
+    table: Table[RunJob]
+
+
+@repository_page("run", "Run", filters=(), needs_executions=False)
+def show(page: Page, run_id: int) -> HttpResponse:
+    run = run_detail(page.repository, run_id)
+    if run is None or (verdict := run_verdict(page.repository, run_id)) is None:
+        return not_here(page, f"run {run_id}")
+    sections = [_section(page, run, attempt) for attempt in reversed(run.attempts)]
+    return page.render(
+        "pages/run.html",
+        heading=one_line(run.title, 200) or f"Run {run.id}",
+        above=workflow_label(run.workflow) + (f" #{run.number}" if run.number else ""),
+        answer=_answer(run, verdict),
+        action="Open on GitHub",
+        action_url=run.html_url,
+        run=run,
+        status=status_badge(run.status, run.conclusion),
+        assumed=assumed_part(run.gpu_hours, run.gpu_hours_assumed),
+        commit_url=page.link(f"commits/{run.commit}") if run.commit else None,
+        failures=failures_table(page, verdict),
+        sections=sections,
+        tables=[section.table for section in sections],
+        **verdict_context(verdict),
+    )
+
+
+def _answer(run: RunDetail, verdict: Verdict) -> str:
+    last = run.attempts[-1]
+    if verdict.verdict:
+        failed = sum(not job.mirror for job in verdict.jobs)
+        return f"{formats.plural(failed, 'job') if failed else 'The run'} failed. {verdict_sentences(verdict)}"
+    if run.status != "completed":
+        done = sum(job.status == "completed" for job in last.jobs)
+        return f"It has not finished: {done:,} of {formats.plural(len(last.jobs), 'job')} so far have ended."
+    ending = (
+        "It passed" if run.conclusion == "success" else f"It ended as {status_badge(run.status, run.conclusion)[0]}"
+    )
+    ending += f" on attempt {last.attempt}" if last.attempt > 1 else ""
+    if not last.critical_path or last.duration_seconds is None:
+        return f"{ending}."
+    longest = max(last.critical_path, key=lambda job: job.exclusive_seconds)
+    if len(last.critical_path) == 1:
+        return f"{ending}, after {formats.duration(last.duration_seconds)}, when {one_line(longest.job)} ended."
+    return (
+        f"{ending}, after {formats.duration(last.duration_seconds)}. The largest part of that, "
+        f"{formats.duration(longest.exclusive_seconds)}, went on {one_line(longest.job)}."
+    )
+
+
+def _section(page: Page, run: RunDetail, attempt: Attempt) -> _Section:
+    jobs = [job for job in attempt.jobs if not job.copy]
+    is_long = len(jobs) > _JOBS_PER_PAGE
+
+    def rank(job: RunJob) -> tuple[bool, bool, bool]:
+        is_red = job.outcome in ("failure", "timeout")
+        return job.conclusion == "skipped", is_long and not job.critical, is_long and not is_red
+
+    urls = {job.id: page.execution_url(job.id) if job.outcome else job.html_url for job in jobs}
+    end = datetime.now(UTC) if run.status != "completed" and attempt is run.attempts[-1] else attempt.ended_at
+    order = "The critical path and failures come first. " if is_long else ""
+    table = Table(
+        f"jobs-{attempt.attempt}",
+        _columns(urls, attempt.started_at, end),
+        sorted(jobs, key=rank),
+        page.request,
+        empty="No job of this attempt is known.",
+        title=f"Attempt {attempt.attempt}" if len(run.attempts) > 1 else "Jobs",
+        description=f"{order}A bar is the job's wait, in grey, then its steps. A solid one ended it early.",
+        page_size=_JOBS_PER_PAGE,
+    )
+    path = [(job, urls[job.id]) for job in attempt.critical_path]
+    return _Section(attempt, path, len(attempt.jobs) - len(jobs), table)
+
+
+def _columns(urls: dict[int, str | None], start: datetime | None, end: datetime | None) -> list[Column[RunJob]]:
+    def seconds(key: str, title: str) -> Column[RunJob]:
+        return Column(key, title, format=lambda value: NONE if value is None else formats.duration(value), numeric=True)
+
+    return [
+        Column("job", "Job", link=lambda job: urls[job.id], note=_note),
+        Column("outcome", "Outcome", lambda job: _badge(job).text, badge=lambda job: _badge(job).tone),
+        timeline_column("started_at", lambda job: _stretches(job, end), start, end),
+        seconds("wait_seconds", "Wait"),
+        seconds("duration_seconds", "Duration"),
+        *(Column(key, key, hidden=True) for key in ("id", "pool", "runner")),
+        *(Column(key, key, numeric=True, hidden=True) for key in ("critical", "gpu", "gpu_hours")),
+    ]
+
+
+def _note(job: RunJob) -> str:
+    failed = next((f"failed in “{one_line(step.step)}”" for step in job.steps if step.result == "failure"), "")
+    return " · ".join(filter(None, ["◆ critical path" * job.critical, failed]))
+
+
+def _badge(job: RunJob) -> Badge:
+    if job.outcome:
+        return Badge(job.outcome, job.outcome)
+    if job.conclusion == "cancelled":
+        return Badge("never started", "cancelled")
+    return status_badge(job.status, job.conclusion)
+
+
+def _stretches(job: RunJob, end: datetime | None) -> list[Stretch]:
+    if job.conclusion == "skipped":
+        return []
+    until, badge = job.ended_at if job.status == "completed" else end, _badge(job)
+    waited = "" if job.wait_seconds is None else f": {formats.duration(job.wait_seconds)}"
+
+    def drawn(step: JobStep) -> Stretch:
+        stretch = step_stretch(step, job.outcome, until)
+        has_ended_it = step.result in ("failure", "cancelled")
+        return stretch if has_ended_it else stretch._replace(tone=badge.tone, caption=step.step[:60])
+
+    return [
+        Stretch(job.created_at, job.started_at or until, "wait", f"Wait{waited}"),
+        Stretch(job.started_at, until, badge.tone, badge.text, caption=""),
+        *(drawn(step) for step in job.steps),
+    ]

@@ -1,0 +1,177 @@
+"""Where the GPU-hours went."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+from django.http import HttpResponse
+
+from ciboard import formats
+from ciboard.metrics.usage import (
+    DayUsage,
+    Dimension,
+    SetupStep,
+    Usage,
+    UsageRow,
+    daily_usage,
+    setup_steps,
+    usage,
+    usage_by,
+)
+from ciboard.untrusted import one_line
+from ciboard.web.charts import COLORS, Chart, figure, plain
+from ciboard.web.pages.columns import duration_column, hours_column, step_columns
+from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
+from ciboard.web.pages.filters import read_choice, workflow_label
+from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.phrases import assumed_note
+from ciboard.web.pages.wording import gpu_hours
+from ciboard.web.stats import Stat
+from ciboard.web.tables import Column, Table
+
+_BUCKETS = ("success", "failure", "flake", "timeout", "superseded", "cancelled")
+_DIMENSIONS: dict[Dimension, str] = {"job": "Job", "workflow": "Workflow", "pool": "Pool", "event": "Trigger"}
+_WASTE = "Flakes, timeouts, and superseded or cancelled executions"
+
+
+class _Bucket(NamedTuple):
+    tone: str
+    value: float
+    url: str
+
+
+@repository_page("usage", "Usage", gpu_first=True)
+def show(page: Page) -> HttpResponse:
+    by: Dimension = read_choice(page.request.GET, "by", {str(name): name for name in _DIMENSIONS}) or "job"
+    total = usage(page.window)
+    if not total.gpu_executions and total.cost is None:
+        return page.render("pages/usage.html", answer="No job ran on a GPU in this period, with these filters.")
+    rows = usage_by(page.window, by)
+    return page.render(
+        "pages/usage.html",
+        answer=_answer(total, rows, by),
+        stats=_stats(page, total),
+        buckets=[_Bucket(name, getattr(total.gpu_hours, name), _bucket_url(page, name)) for name in _BUCKETS],
+        daily=_daily_chart(page, daily_usage(page.window)),
+        tabs=[(title, page.link("usage", by=name) + "#breakdown", name == by) for name, title in _DIMENSIONS.items()],
+        table=Table("usage", _columns(page, by, total), rows, page.request, title=f"By {_DIMENSIONS[by].lower()}"),
+        setup=_setup_table(page, setup_steps(page.window)),
+    )
+
+
+def _answer(total: Usage, rows: list[UsageRow], by: Dimension) -> str:
+    if not total.gpu_hours_total:
+        return f"No GPU time was measured in {formats.plural(total.executions, 'execution')}."
+    return (
+        f"Of {gpu_hours(total.gpu_hours_total, total.gpu_hours_assumed)}, {formats.hours(total.gpu_hours_wasted)} "
+        f"bought nothing and {formats.hours(total.gpu_hours_setup)} went on set-up. "
+        f"The {_DIMENSIONS[by].lower()} that used most is {one_line(_name(rows[0]))}, "
+        f"with {formats.hours(rows[0].gpu_hours_total)}."
+    )
+
+
+def _stats(page: Page, total: Usage) -> list[Stat]:
+    def part(label: str, hours: float, share: float | None, url: str) -> Stat:
+        note = "No GPU time" if share is None else f"{formats.percent(share)} of the GPU-hours"
+        return Stat(label, formats.hours(hours), note, url=url)
+
+    note = assumed_note(total.gpu_hours_assumed) or formats.plural(total.gpu_executions, "execution")
+    stats = [
+        Stat("GPU-hours", formats.hours(total.gpu_hours_total), note, url=page.executions_url(gpu=True)),
+        part("Bought nothing", total.gpu_hours_wasted, total.wasted_share, "#outcomes"),
+        part("Set-up", total.gpu_hours_setup, total.setup_share, "#setup"),
+    ]
+    if total.gpu_hours_build:
+        stats.append(part("Building", total.gpu_hours_build, total.build_share, "#setup"))
+    if total.cost is not None:
+        note = f"Prices cover {formats.percent(total.priced_share)} of the GPU-hours"
+        stats.append(Stat("Cost", _money(total), "Priced runners only" if total.priced_share is None else note))
+    return stats
+
+
+def _bucket_url(page: Page, bucket: str, day: date | None = None) -> str:
+    if bucket in ("failure", "flake"):
+        return page.executions_url(day, gpu=True, outcome="failure", flake=bucket == "flake")
+    return page.executions_url(day, gpu=True, outcome=bucket)
+
+
+def _daily_chart(page: Page, days: list[DayUsage]) -> Chart:
+    traces = []
+    for bucket in _BUCKETS:
+        if used := [(row, hours) for row in days if (hours := getattr(row.gpu_hours, bucket))]:
+            hovers = [
+                f"{day_label(row.day)}: {bucket} {plain(formats.hours(hours))}<br>"
+                f"of {plain(gpu_hours(row.gpu_hours_total, row.gpu_hours_assumed), 120)}"
+                for row, hours in used
+            ]
+            traces.append(
+                go.Bar(
+                    name=bucket,
+                    x=[row.day for row, _ in used],
+                    y=[hours for _, hours in used],
+                    width=DAY_BAR_WIDTH,
+                    marker={"color": COLORS[bucket]},
+                    hovertext=hovers,
+                    hoverinfo="text",
+                    customdata=[_bucket_url(page, bucket, row.day) for row, _ in used],
+                )
+            )
+    drawing = figure(*traces, barmode="stack", showlegend=True, xaxis=day_axis(page), yaxis={"ticksuffix": " h"})
+    return Chart("daily", "GPU-hours by day", drawing, "Duration times GPU count. Click a bar for its executions.")
+
+
+def _columns(page: Page, by: Dimension, total: Usage) -> list[Column[UsageRow]]:
+    def executions(row: UsageRow) -> str:
+        return page.executions_url(**{by: row.name} | ({"workflow": row.workflow} if row.workflow else {}))
+
+    def closer(row: UsageRow) -> str:
+        return page.job_url(row.workflow, row.name) if row.workflow else page.link("usage", **{by: row.name})
+
+    def part(key: str, title: str, share: Callable[[UsageRow], float | None], **options: Any) -> Column[UsageRow]:
+        return hours_column(key, title, note=lambda row: getattr(row, key) and formats.percent(share(row)), **options)
+
+    return [
+        Column("name", _DIMENSIONS[by], text=_name, link=closer, note=lambda row: workflow_label(row.workflow or "")),
+        Column("workflow", "Workflow", hidden=True),
+        Column("executions", "Executions", link=executions, numeric=True),
+        hours_column("gpu_hours_total", "GPU-hours", bar=True, note=lambda row: assumed_note(row.gpu_hours_assumed)),
+        part("gpu_hours_wasted", "Bought nothing", lambda row: row.wasted_share, hint=_WASTE),
+        part("gpu_hours_setup", "Set-up", lambda row: row.setup_share),
+        part("gpu_hours_build", "Building", lambda row: row.build_share, hidden=not total.gpu_hours_build),
+        Column("cost", "Cost", text=_money, numeric=True, hidden=total.cost is None),
+        Column("gpu_hours_assumed", "Assumed", numeric=True, hidden=True),
+        *(Column(f"gpu_hours_{name}", name, _in_bucket(name), numeric=True, hidden=True) for name in _BUCKETS),
+    ]
+
+
+def _setup_table(page: Page, steps: list[SetupStep]) -> Table[SetupStep]:
+    columns: list[Column[SetupStep]] = [
+        *step_columns(page),
+        Column("kind", "Kind", format=lambda kind: "set-up" if kind == "setup" else kind),
+        duration_column("mean_seconds", "Mean"),
+        hours_column("gpu_hours", "GPU-hours", bar=True),
+        Column("share_of_job", "Of its job", numeric=True, format=formats.percent),
+    ]
+    return Table(
+        "setup",
+        columns,
+        steps,
+        page.request,
+        empty="No step of a GPU job is named like set-up or a build.",
+        title="Set-up and building on GPU time",
+        description="Steps that hold a GPU without needing one, going by their names. The 100 largest.",
+        page_size=10,
+    )
+
+
+def _in_bucket(name: str) -> Callable[[UsageRow], float]:
+    return lambda row: getattr(row.gpu_hours, name)
+
+
+def _name(row: UsageRow) -> str:
+    return (row.name if row.workflow else workflow_label(row.name)) or "(unnamed)"
+
+
+def _money(row: Usage) -> str:
+    return "no price" if row.cost is None else formats.money(row.cost, row.currency or "")

@@ -1,0 +1,162 @@
+"""The search box: it opens what a pasted link, id or hash names, and finds names by their words."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.db.models import Exists, OuterRef, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_safe
+
+from ciboard import formats
+from ciboard.access.visibility import visible_repositories, visible_repository
+from ciboard.metrics.commit_runs import commit_starts_with
+from ciboard.metrics.execution_detail import LARGEST_ID
+from ciboard.paths import page_path
+from ciboard.web.pasted_links import PastedLink, read_link
+from ciboard.web.tables import Column, Table, render_page
+from ingest import names
+from ingest.models import Job, Name, Run
+
+_MOST_FOUND = 200
+_MOST_WORDS = 12
+_LONGEST_QUERY = 2000
+_NOT_READ = "It may be too new, older than the history that was read, or in a workflow that is ignored."
+
+
+class Found(NamedTuple):
+    kind: str
+    name: str
+    within: str
+    repository: str
+    url: str
+
+
+class _NotHere(Exception):
+    """Why a link leads nowhere, for the user."""
+
+
+_COLUMNS: list[Column[Found]] = [
+    Column("name", "Name", link=lambda row: row.url, note=lambda row: row.within),
+    Column("kind", "Kind"),
+    Column("repository", "Repository", link=lambda row: page_path(row.repository)),
+    Column("within", "Within", hidden=True),
+]
+
+
+@require_safe
+def search(request: HttpRequest) -> HttpResponse:
+    repositories = {each.pk: each.full_name for each in visible_repositories(request.user)}
+    if not repositories and not request.user.is_authenticated:
+        return redirect_to_login(request.get_full_path())
+    query = names.clean(request.GET.get("q", "")).strip()[:_LONGEST_QUERY]
+    if link := read_link(query):
+        try:
+            return redirect(_destination(request, link))
+        except _NotHere as reason:
+            return render_page(request, "search.html", {"answer": str(reason)})
+    exact = _by_id(repositories, query) or _by_hash(repositories, query)
+    if len(exact) == 1:
+        return redirect(exact[0].url)
+    if "/" in query and (repository := visible_repository(request.user, query)):
+        return redirect(page_path(repository.full_name))
+    rows = exact + _by_words(repositories, query.split()[:_MOST_WORDS]) if query else []
+    table = Table("results", _COLUMNS, rows[:_MOST_FOUND], request, page_size=50) if rows else None
+    return render_page(request, "search.html", {"answer": _answer(query, len(rows)), "results": table})
+
+
+def _answer(query: str, found: int) -> str:
+    shown = query if len(query) <= 80 else f"{query[:79]}…"
+    if not query:
+        return "Type some words of a name, or paste a link."
+    if found > _MOST_FOUND:
+        return f"Over {_MOST_FOUND} names match “{shown}”. These are the first; add a word to narrow them."
+    if found:
+        return f"{formats.plural(found, 'result')} for “{shown}”."
+    if re.fullmatch(r"[0-9a-fA-F]{7,64}", query):
+        return f"No run, job or commit here is {shown}. {_NOT_READ}"
+    return f"Nothing here is named like “{shown}”."
+
+
+def _destination(request: HttpRequest, link: PastedLink) -> str:
+    if not link.repository:
+        raise _NotHere("That link names no repository.")
+    repository = visible_repository(request.user, link.repository)
+    if repository is None or link.host not in ("github.com", repository.host, urlsplit(repository.html_url).hostname):
+        raise _NotHere(f"{link.host}/{link.repository[:200]} is not one of the repositories here.")
+    name, own = repository.full_name, {repository.pk: repository.full_name}
+    if link.job and _holding(Job, own, link.job):
+        return page_path(name, f"executions/{int(link.job)}")
+    if link.run and _holding(Run, own, link.run):
+        return page_path(name, f"runs/{int(link.run)}") + (f"#attempt-{int(link.attempt)}" if link.attempt else "")
+    if link.run or link.job:
+        raise _NotHere(f"{name} has no {f'run {link.run}' if link.run else f'job {link.job}'} here. {_NOT_READ}")
+    if link.commit:
+        if len(commits := _by_hash(own, link.commit)) != 1:
+            raise _NotHere(f"No one commit with a run in {name} begins with {link.commit}. {_NOT_READ}")
+        return commits[0].url
+    if link.pull:
+        raise _NotHere(
+            "GitHub's runs do not reliably name their pull request. Paste the link of one of its checks or commits."
+        )
+    return page_path(name, workflow=f".github/workflows/{link.workflow}" if link.workflow else None)
+
+
+def _holding(model: type[Run] | type[Job], repositories: dict[int, str], id_: str) -> list[str]:
+    """The names of the repositories that have a run or job with this id."""
+    if not re.fullmatch(r"[0-9]{1,19}", id_) or int(id_) > LARGEST_ID:
+        return []
+    rows = model.objects.filter(repository_id__in=list(repositories), github_id=int(id_))
+    return sorted(repositories[pk] for pk in rows.values_list("repository_id", flat=True))
+
+
+def _by_id(repositories: dict[int, str], text: str) -> list[Found]:
+    kinds: list[tuple[str, type[Run] | type[Job], str]] = [("run", Run, "runs"), ("execution", Job, "executions")]
+    return [
+        Found(kind, text, "", name, page_path(name, f"{page}/{int(text)}"))
+        for kind, model, page in kinds
+        for name in _holding(model, repositories, text)
+    ]
+
+
+def _by_hash(repositories: dict[int, str], text: str) -> list[Found]:
+    runs = Run.objects.filter(commit_starts_with(text), repository_id__in=list(repositories))
+    return [
+        Found("commit", commit, "", repositories[pk], page_path(repositories[pk], f"commits/{commit}"))
+        for pk, commit in sorted(runs.values_list("repository_id", "commit").distinct())
+    ]
+
+
+def _by_words(repositories: dict[int, str], words: list[str]) -> list[Found]:
+    """Repositories, then workflows, jobs and steps: one more than are shown, if there are that many."""
+    found = [
+        Found("repository", name, "", name, page_path(name))
+        for name in repositories.values()
+        if all(word.casefold() in name.casefold() for word in words)
+    ]
+    # SQLite's LIKE knows the case of ASCII letters only.
+    tests = [Q(text__icontains=word) if word.isascii() else Q(text__iregex=re.escape(word)) for word in words]
+    every = Name.objects.filter(repository_id__in=list(repositories))
+    nested = every.filter(parent__gt=0).alias(is_job=Exists(Name.objects.filter(id=OuterRef("parent"), parent=0)))
+    workflows = Name.objects.filter(id__in=nested.values("parent"), parent=0)
+    rows: list[tuple[int, int, str]] = []
+    for kind in (workflows, nested.filter(is_job=True), nested.filter(is_job=False)):
+        if (room := _MOST_FOUND + 1 - len(found) - len(rows)) > 0:
+            matching = kind.filter(*tests).order_by("repository_id", "id")[:room]
+            rows += sorted(matching.values_list("repository_id", "parent", "text"), key=lambda row: (len(row[2]), row))
+    parents = names.entries_of(parent for _, parent, _ in rows)
+    paths = names.texts_of(grandparent for grandparent, _ in parents.values())
+    for pk, parent, text in rows:
+        grandparent, above = parents[parent]
+        found.append(_named(repositories[pk], [*filter(None, (paths[grandparent], above)), text]))
+    return found
+
+
+def _named(repository: str, parts: list[str]) -> Found:
+    """`parts` are a workflow, then perhaps a job and a step."""
+    keys = dict(zip(("workflow", "job", "step"), parts, strict=False))
+    kind = list(keys)[-1]
+    url = page_path(repository, "" if kind == "workflow" else kind, **keys)
+    return Found(kind, parts[-1], " › ".join(parts[:-1]), repository, url)
