@@ -88,6 +88,11 @@ def last_url() -> str:
         return f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
 
 
+def site_url() -> str:
+    """What links in mail and alerts begin with."""
+    return settings.PUBLIC_URL or last_url()
+
+
 def _bind(host: str, port: int) -> socket.socket:
     if not 0 <= port <= 65535:
         raise CommandError(f"--port must be from 0 to 65535, not {port}.")

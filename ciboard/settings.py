@@ -104,6 +104,8 @@ INSTALLED_APPS = [
     "ciboard.access",
     "ciboard.metrics",
     "ciboard.web",
+    "ciboard.digest",
+    "ciboard.alerts",
 ]
 MIDDLEWARE = [
     "ciboard.healthz.answer_probes",

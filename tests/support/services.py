@@ -12,6 +12,7 @@ Everything listens on a free port of the loopback address, and is ended with its
 
 import email
 import email.policy
+import json
 import os
 import re
 import shutil
@@ -20,7 +21,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psycopg
@@ -177,6 +180,32 @@ class Smtp:
         return "250 OK"
 
 
+class Webhook(HTTPServer):
+    """A chat's incoming webhook. `texts` are the posts that it accepted; `status` is what it answers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Post)
+        self.texts, self.requests, self.status = [], 0, 200
+        self.url = f"http://127.0.0.1:{self.server_port}/hooks/very-secret"
+
+    def start(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _Post(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests += 1
+        if self.server.status == 200:
+            self.server.texts.append(body["text"])
+        self.send_response_only(self.server.status)
+        self.end_headers()
+
+
 class Product:
     """`manage.py`, with nothing of the developer's own environment. Add to `env` before starting a command."""
 
@@ -243,6 +272,11 @@ def postgres():
 @pytest.fixture
 def smtp():
     yield from _running(Smtp())
+
+
+@pytest.fixture
+def webhook():
+    yield from _running(Webhook())
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Posting what cannot wait for the digest to a chat. Which conditions hold is in ciboard.metrics.urgent."""

@@ -1,0 +1,36 @@
+"""What the chat has been told, and whose turn it is to tell it. Times are seconds since 1970."""
+
+from django.db import models
+
+from ingest.models import Repository
+
+
+class Alert(models.Model):
+    """One condition, from when it is first seen until a day after its recovery."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    key = models.CharField(max_length=64)  # a hash of the condition's, since names can be too long for an index
+    kind = models.TextField()
+    name = models.TextField()
+    sentence = models.TextField()
+    page = models.TextField()
+    began_at = models.BigIntegerField()
+    # Of the newest evidence for it. Only later evidence shows a recovery.
+    last_at = models.BigIntegerField()
+    announced_at = models.BigIntegerField(null=True)
+    well_since = models.BigIntegerField(null=True)
+    recovered_at = models.BigIntegerField(null=True)
+    # It came back within a day of recovering.
+    is_relapse = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "key"], name="alert_identity")]
+
+
+class Webhook(models.Model):
+    """One row. Its address is a secret, and is not stored."""
+
+    held_until = models.FloatField(default=0)
+    next_post_at = models.BigIntegerField(default=0)
+    failures = models.IntegerField(default=0)  # in a row
+    error = models.TextField(default="")

@@ -1,0 +1,66 @@
+"""Following each condition from one look to the next, and deciding when it is worth a message."""
+
+import hashlib
+import json
+
+from django.db import transaction
+
+from ciboard.alerts.models import Alert
+from ciboard.metrics.urgent import Key, Survey
+from ingest.clock import DAY, HOUR
+from ingest.models import Repository
+
+# Long enough for a run's other jobs to fail too, and for a sync to catch up after a restart.
+_SETTLE = 300
+_WELL_FOR, _WELL_FOR_AFTER_RELAPSE = HOUR // 4, 6 * HOUR
+_MORE_RED_AFTER = HOUR
+_FORGET_AFTER = 30 * DAY
+
+
+@transaction.atomic
+def track(repository: Repository, survey: Survey, now: int) -> list[Alert]:
+    """Returns those that the chat should hear of: new ones, and announced ones that have recovered."""
+    Alert.objects.filter(repository=repository, recovered_at__lt=now - DAY).delete()
+    alerts = {alert.key: alert for alert in Alert.objects.filter(repository=repository)}
+    holding = {_hash(condition.key): condition for condition in survey.holding}
+    for key, condition in holding.items():
+        alert = alerts.setdefault(key, Alert(repository=repository, key=key, began_at=now))
+        if alert.recovered_at:
+            alert.began_at, alert.announced_at, alert.recovered_at, alert.is_relapse = now, None, None, True
+        alert.kind, alert.name, alert.sentence, alert.page = (
+            condition.kind,
+            condition.name,
+            condition.sentence,
+            condition.page,
+        )
+        alert.last_at, alert.well_since = int(condition.last_at.timestamp()), None
+        alert.save()
+
+    well = {_hash(key): moment for key, moment in survey.well.items()} if alerts else {}
+    for key, alert in list(alerts.items()):
+        if key in holding or alert.recovered_at:
+            continue
+        is_well = well.get(key, 0) > alert.last_at
+        if not alert.announced_at or (not is_well and alert.last_at < now - _FORGET_AFTER):
+            alerts.pop(key).delete()
+        elif is_well != bool(alert.well_since):
+            alert.well_since = now if is_well else None
+            alert.save()
+    return _worth_telling([alert for alert in alerts.values() if not alert.recovered_at], now)
+
+
+def _worth_telling(alerts: list[Alert], now: int) -> list[Alert]:
+    # One bad commit turns jobs red for as long as its slowest takes.
+    told_red = any(each.kind == "red_job" and (each.announced_at or 0) > now - _MORE_RED_AFTER for each in alerts)
+    new = [each for each in alerts if not each.announced_at and not (told_red and each.kind == "red_job")]
+    recovered = [
+        each
+        for each in alerts
+        if each.well_since and now - each.well_since >= (_WELL_FOR_AFTER_RELAPSE if each.is_relapse else _WELL_FOR)
+    ]
+    settled = {each.kind for each in new if now - each.began_at >= _SETTLE}
+    return [*(each for each in new if each.kind in settled), *recovered]
+
+
+def _hash(key: Key) -> str:
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()

@@ -1,0 +1,88 @@
+"""Who gets the digest, and each week's mail to them."""
+
+import secrets
+
+from django.db import models
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ciboard.access.models import User
+from ciboard.access.visibility import visible_repositories
+from ingest.models import Repository
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def _new_secret() -> str:
+    return secrets.token_hex(20)
+
+
+class Subscription(models.Model):
+    """A member's, or that of an address which the operator gave. An ended one stays, as do its mails."""
+
+    member = models.OneToOneField(User, models.CASCADE, null=True, related_name="+")
+    address = models.EmailField(default="")  # in lower case; empty for a member
+    is_active = models.BooleanField(default=False)
+    # A flag of its own, so that deleting the last chosen repository does not bring in the rest.
+    follows_all = models.BooleanField(default=False)
+    repositories = models.ManyToManyField(Repository, blank=True, related_name="+")
+    weekday = models.SmallIntegerField(default=0)  # from Monday
+    hour = models.SmallIntegerField(default=8)
+    time_zone = models.CharField(max_length=64, default="UTC")
+    # When it began or was last moved. No earlier hour counts as missed.
+    scheduled_at = models.DateTimeField(default=timezone.now)
+    # In every mail's link to unsubscribe, and good for nothing else.
+    secret = models.CharField(max_length=40, unique=True, default=_new_secret)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["address"], condition=~models.Q(address=""), name="subscription_address")
+        ]
+
+    @property
+    def recipient(self) -> str:
+        return self.member.email if self.member else self.address
+
+    @property
+    def schedule(self) -> str:
+        return f"{WEEKDAYS[self.weekday]}s at {self.hour:02}:00 {self.time_zone}"
+
+    @property
+    def reach(self) -> str:
+        if self.follows_all:
+            return "all repositories"
+        return ", ".join(repository.full_name for repository in self.covered()) or "no repository"
+
+    def covered(self) -> QuerySet[Repository]:
+        """Those that a mail sent now would cover."""
+        allowed = visible_repositories(self.member) if self.member else Repository.objects.all()
+        return allowed if self.follows_all else allowed.filter(pk__in=self.repositories.values("pk"))
+
+
+class Mail(models.Model):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        REFUSED = "refused"  # and to be tried again
+        SENT = "sent"
+        FILED = "filed", "written to a file"
+        DROPPED = "dropped", "not sent"
+
+    subscription = models.ForeignKey(Subscription, models.CASCADE, related_name="mails")
+    week = models.DateField()  # its Monday, in the subscriber's time zone
+    due_at = models.DateTimeField()
+    message_id = models.TextField()
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING, db_index=True)
+    tries = models.IntegerField(default=0)
+    # The end of a sender's claim, or of the pause after a refusal.
+    not_before = models.DateTimeField()
+    error = models.TextField(default="")
+    sent_at = models.DateTimeField(null=True)
+    # As last handed to the mail server.
+    subject = models.TextField(default="")
+    html = models.TextField(default="")
+    text = models.TextField(default="")
+    repository_ids = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["subscription", "week"], name="one_mail_a_week")]

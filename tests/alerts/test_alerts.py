@@ -1,0 +1,242 @@
+import re
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from django.db import connection
+
+from ciboard.alerts import posting
+from ciboard.metrics.rollups import refresh
+from ciboard.metrics.urgent import urgent
+from ingest import clock
+from ingest.models import DayMark, Repository, SyncState
+from ingest.store import store
+from tests.support import payloads
+from tests.support.attempts import GPU, PULL, attempts, series, unfinished
+from tests.support.payloads import DAY
+
+# Minutes after the start of the test histories.
+NOW = 9 * DAY + 600
+
+
+class Time:
+    def __init__(self, traveller):
+        self._traveller, self.now = traveller, NOW
+
+    def passes(self, minutes, *, every=5, syncing=True):
+        """With a look for alerts at each step."""
+        for _ in range(minutes // every):
+            self._traveller.shift(timedelta(minutes=every))
+            self.now += every
+            if syncing:
+                SyncState.objects.update(polled_at=clock.now())
+            for repository in Repository.objects.all():
+                refresh(repository)
+            posting.post_due()
+
+
+def synced(repository):
+    now = clock.now()
+    SyncState.objects.create(repository=repository, since=now - 90 * clock.DAY, is_backfilled=True, polled_at=now)
+    return repository
+
+
+@pytest.fixture
+def time(repository, webhook, settings):
+    settings.ALERT_WEBHOOK_URL, settings.PUBLIC_URL = webhook.url, "https://ci.example.com"
+    with time_machine.travel(payloads.START + timedelta(minutes=NOW), tick=False) as traveller:
+        synced(repository)
+        yield Time(traveller)
+
+
+def test_a_red_job_is_told_once_and_so_is_its_recovery(time, repository, webhook):
+    _, red = series(repository, NOW - 120, ".F")
+    time.passes(10)
+    series(repository, NOW - 30, "F")
+    time.passes(120, every=30)
+    assert webhook.texts == [
+        f"🔴 acme/trainer: test has been red on main for 1 run, in “Test”, since commit {red['head_sha'][:7]}.\n"
+        f"https://ci.example.com/repos/acme/trainer/executions/{red['id']}"
+    ]
+    series(repository, time.now - 20, ".")
+    time.passes(120, every=15)
+    assert webhook.texts[1:] == ["✅ acme/trainer: test is green again on main."]
+
+
+def test_history_is_not_told(time, repository, webhook):
+    series(repository, NOW - 3 * DAY, ".F", name="long ago")
+    series(repository, NOW - 200, ".F")
+    SyncState.objects.update(is_backfilled=False)
+    time.passes(30)
+    series(repository, NOW - 60, ".")
+    SyncState.objects.update(is_backfilled=True)
+    time.passes(30)
+    assert webhook.texts == []
+
+
+def test_a_hundred_jobs_that_fail_over_half_an_hour_make_two_messages(time, repository, webhook):
+    run = payloads.run(NOW - 20)
+    for batch in range(5):
+        jobs = [payloads.job(run, f"job {batch} {leg}", [("Test", "failure", 15)]) for leg in range(20)]
+        store(repository, runs=[run], jobs=jobs)
+        time.passes(5)
+    time.passes(120, every=20)
+    assert [re.search(r"(\d+) jobs are red on main", text)[1] for text in webhook.texts] == ["40", "60"]
+
+
+def test_turning_alerts_on_for_many_repositories_makes_one_short_message(time, webhook):
+    for number in range(2, 22):
+        added = Repository.objects.create(host="github.com", github_id=number, full_name=f"acme/model-{number}")
+        series(synced(added), NOW - 120, ".F", run={"head_repository": {"id": number, "full_name": added.full_name}})
+    time.passes(30, every=10)
+    [text] = webhook.texts
+    assert len(text) < 2000
+    assert text.count("🔴") + int(re.search(r"And (\d+) more", text)[1]) == 20
+
+
+def test_a_job_that_keeps_changing_does_not_flap(time, repository, webhook):
+    for outcome in "F.F.F.F.":
+        series(repository, time.now - 20, outcome)
+        time.passes(120, every=30)
+    assert [text[0] for text in webhook.texts] == ["🔴", "✅", "🔴"]
+    time.passes(360, every=120)
+    assert [text[0] for text in webhook.texts[3:]] == ["✅"]
+
+
+def test_a_known_flaky_step_must_fail_twice(time, repository, webhook):
+    attempts(repository, NOW - DAY, "F.")
+    series(repository, NOW - 60, "F")
+    time.passes(15)
+    assert webhook.texts == []
+    series(repository, NOW - 20, "F")
+    time.passes(15)
+    assert "for 2 runs" in webhook.texts[0]
+
+
+def test_missing_data_is_no_recovery(time, repository, webhook):
+    series(repository, NOW - DAY - 60, ".")
+    series(repository, NOW - 60, "F")
+    time.passes(10)
+    # The red day's figures go, as while they are being rebuilt, and leave an older green one on top.
+    repository.rollup_set.filter(day=clock.now() // clock.DAY).delete()
+    DayMark.objects.filter(day=clock.now() // clock.DAY).delete()
+    time.passes(60, every=20)
+    time.passes(12 * DAY, every=2 * DAY)
+    assert [text[0] for text in webhook.texts] == ["🔴"]
+
+
+def test_a_stalled_sync_is_told_and_ends_no_other_alert(time, repository, webhook):
+    series(repository, NOW - 120, ".F")
+    time.passes(10)
+    time.passes(180, every=20, syncing=False)
+    time.passes(60, every=20)
+    assert len(webhook.texts) == 3
+    assert "The sync has stalled" in webhook.texts[1]
+    assert webhook.texts[2] == "✅ acme/trainer: The sync is running again."
+
+
+def test_a_restart_that_catches_up_at_once_is_no_stall(time, webhook):
+    time.passes(DAY, every=DAY, syncing=False)
+    time.passes(30)
+    assert webhook.texts == []
+
+
+def test_a_sick_runner_recovers_by_passing(time, repository, webhook):
+    series(repository, NOW - 600, "." * 40, every=10, run=PULL, **GPU | {"runner_name": "box-2"})
+    series(repository, NOW - 200, "F" * 8, every=20, run=PULL, **GPU)
+    time.passes(10)
+    assert [(each.kind, each.name) for each in urgent(repository)] == [("sick_runner", "box-1")]
+    time.passes(2 * DAY, every=DAY // 2)
+    [text] = webhook.texts
+    assert "Runner box-1 failed 8 of 8 executions" in text
+    series(repository, time.now - 500, "." * 20, every=20, run=PULL, **GPU)
+    time.passes(60, every=20)
+    assert webhook.texts[1:] == ["✅ acme/trainer: Runner box-1 is passing again."]
+
+
+def test_a_pool_recovers_by_picking_up_work_not_by_losing_its_queue(time, repository, webhook):
+    series(repository, NOW - 300, ".", **GPU)
+    queued = [unfinished(repository, 40, **GPU) for _ in range(3)]
+    time.passes(10)
+    ended = {"status": "completed", "conclusion": "cancelled", "completed_at": payloads.stamp(time.now)}
+    store(repository, jobs=[job | ended for job in queued])
+    time.passes(60, every=20)
+    assert urgent(repository) == []
+    [text] = webhook.texts
+    assert "is backed up: 3 jobs waiting, the oldest for 50 min" in text
+    series(repository, time.now - 20, ".", **GPU)
+    time.passes(60, every=20)
+    assert "has caught up" in webhook.texts[1]
+
+
+@pytest.mark.parametrize("status", [500, 429, 302])
+def test_a_failed_post_is_retried_ever_more_slowly(time, repository, webhook, status):
+    series(repository, NOW - 120, ".F")
+    webhook.status = status
+    time.passes(5)
+    time.passes(13, every=1)
+    assert webhook.requests == 4  # after 0, 1, 3 and 7 minutes
+    assert str(status) in posting.last_error()
+    webhook.status = 200
+    time.passes(30)
+    assert (len(webhook.texts), posting.last_error()) == (1, "")
+
+
+def test_the_address_is_never_logged(time, repository, webhook, caplog):
+    series(repository, NOW - 120, ".F")
+    webhook.stop()
+    time.passes(10)
+    assert "could not be reached" in caplog.text
+    assert "very-secret" not in caplog.text + posting.last_error()
+
+
+def test_names_cannot_ping_or_link(time, repository, webhook):
+    name = "<!channel> @everyone <@U1> <https://evil.example|x> *b* `c`\n> {names}"
+    series(repository, NOW - 60, "F", name=name, steps=[(name, "failure", 5)])
+    time.passes(10)
+    series(repository, time.now - 20, ".", name=name)
+    time.passes(30)
+    assert len(webhook.texts) == 2
+    for text in webhook.texts:
+        assert "channel" in text
+        assert not re.search(r"[<>*`]|@\w|evil\.example|\n(?!https://ci)", text)
+
+
+def test_schedulers_at_once_post_once(transactional_db, time, repository, webhook):
+    series(repository, NOW - 120, ".F")
+    time.passes(5)
+    together = threading.Barrier(3)
+
+    def scheduler():
+        together.wait()
+        posting.post_due()
+        connection.close()
+
+    threads = [threading.Thread(target=scheduler) for _ in range(3)]
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=5)):
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    assert len(webhook.texts) == 1
+
+
+def test_a_scheduler_that_died_holds_the_others_up_only_briefly(time, repository, webhook):
+    series(repository, NOW - 120, ".F")
+    assert posting._Turn().began
+    time.passes(9, every=1)
+    assert webhook.texts == []
+    time.passes(1, every=1)
+    assert len(webhook.texts) == 1
+
+
+def test_the_demos_conditions_are_found_and_never_posted(demo, webhook, settings):
+    found = urgent(demo.repository)
+    assert [each.name for each in found if each.kind == "red_job"] == [demo.planted.broken.job]
+    assert any(demo.planted.backed_up_labels[-1] in each.name for each in found if each.kind == "backed_up_pool")
+    settings.ALERT_WEBHOOK_URL = webhook.url
+    for minutes in (0, 10):
+        with time_machine.travel(datetime.now(UTC) + timedelta(minutes=minutes)):
+            posting.post_due()
+    assert webhook.requests == 0
