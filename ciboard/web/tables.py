@@ -53,6 +53,7 @@ class Column(Generic[Row]):
     numeric: bool = False  # Right-aligned, not searched, and largest first on the first click.
     badge: Callable[[Row], str | None] | None = None  # The tone of a badge around the text; see parts/badge.html.
     bar: bool | str = False  # A bar scaled to the column's largest value. A string names its tone.
+    whole: float | None = None  # The value that fills the bar instead, such as 1 for a share.
     note: Callable[[Row], str | None] | None = None  # A muted second line. To search it, give it a hidden column.
     hint: str = ""  # Explains the title on hover.
     hidden: bool = False  # Searched and downloaded, but not shown.
@@ -114,7 +115,7 @@ class Table(Generic[Row]):
 
     def cells(self) -> list[list[_Cell]]:
         largest = {
-            column.key: max(filter(_is_known, map(column.read, self.rows)), default=0)
+            column.key: column.whole or max(filter(_is_known, map(column.read, self.rows)), default=0)
             for column in self._shown
             if column.bar
         }

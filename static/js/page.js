@@ -59,6 +59,17 @@
 
   document.querySelectorAll("[id][data-refresh]").forEach(keepFresh);
 
+  // A slow part that the page left out. If this fails, the link in its place still leads to it.
+  async function load(element) {
+    const response = await fetch(element.dataset.load).catch(() => null);
+    const page = new DOMParser().parseFromString(response?.ok ? await response.text() : "", "text/html");
+    const loaded = page.getElementById(element.id);
+    if (loaded) element.replaceWith(loaded);
+    else element.querySelector(".spinner")?.remove();
+  }
+
+  document.querySelectorAll("[id][data-load]").forEach(load);
+
   const current = document.querySelector(".nav [aria-current]");
   if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3;
 })();

@@ -21,11 +21,14 @@ from ciboard.web.tables import Column, Table
 @repository_page("caches", "Caches")
 def show(page: Page) -> HttpResponse:
     costs, drops, totals = cache_costs(page.window), cache_drops(page.window), setbacks(page.window)
-    about = "Restores a day. A partial hit restored an older key."
+    days = daily_caches(page.window)
     return page.render(
         "pages/caches.html",
         answer=wording.sentences([_rate(page, totals.logs_sampled), _finding(page, costs, drops)]),
-        restores=Chart("restores", "Hits and misses", cache_bars(page, daily_caches(page.window), 260), about),
+        charts=[
+            Chart("rates", "Hit rate", cache_bars(page, days, shares=True), "A partial hit restored an older key."),
+            Chart("restores", "Restores", cache_bars(page, days), "The counts behind each day's rate."),
+        ],
         drops=_drops_table(page, drops),
         caches=caches_table(page, costs),
         compilers=compilers_table(page),
@@ -43,10 +46,10 @@ def _rate(page: Page, logs_sampled: int) -> str:
     totals = summary(page.window)
     if not totals.cache_restores:
         return f"The hit rate is not measured: {why_unmeasured(logs_sampled)}."
-    hits = f"{formats.rate(totals.cache_hits, totals.cache_restores)} of restores were exact hits"
+    hits = f"The hit rate is {formats.rate(totals.cache_hits, totals.cache_restores)}"
     if totals.cache_restore_rate == totals.cache_hit_rate:
         return f"{hits}."
-    return f"{hits}, and {formats.percent(totals.cache_restore_rate)} restored something."
+    return f"{hits}, or {formats.percent(totals.cache_restore_rate)} with partial hits."
 
 
 def _finding(page: Page, costs: Sequence[CacheCost], drops: Sequence[CacheDrop]) -> str:
@@ -56,7 +59,7 @@ def _finding(page: Page, costs: Sequence[CacheCost], drops: Sequence[CacheDrop])
 
     if drops:
         before, after = formats.percent(drops[0].rate_before), formats.percent(drops[0].rate_after)
-        return format_html("{} fell from {} to {} {}.", named(drops[0]), before, after, formats.ago(drops[0].since))
+        return format_html("{} fell from {} to {} on {}.", named(drops[0]), before, after, wording.day(drops[0].since))
     if costs and costs[0].miss_cost_seconds:
         return format_html("A miss of {} costs {}.", named(costs[0]), formats.duration(costs[0].miss_cost_seconds))
     return ""
@@ -103,6 +106,7 @@ def caches_table(page: Page, costs: Sequence[CacheCost]) -> Table[CacheRate]:
             text=lambda row: formats.rate(row.hits, row.hits + row.partial_hits + row.misses + row.errors),
             numeric=True,
             bar="hit",
+            whole=1,
             note=lambda row: (
                 f"keys change by design: {formats.percent(row.restore_rate)} restored"
                 if row.keys_change_by_design
@@ -148,7 +152,9 @@ def _drops_table(page: Page, drops: Sequence[CacheDrop]) -> Table[CacheDrop]:
         def restores(row: CacheDrop) -> str:
             return f"of {formats.plural(getattr(row, f'restores_{side}'), 'restore')}"
 
-        return Column(f"rate_{side}", side.title(), numeric=True, format=formats.percent, bar="hit", note=restores)
+        return Column(
+            f"rate_{side}", side.title(), numeric=True, format=formats.percent, bar="hit", whole=1, note=restores
+        )
 
     shown: list[Column[CacheDrop]] = [
         *_name_columns(page),
@@ -170,6 +176,7 @@ def compilers_table(page: Page) -> Table[CompilerCacheRate]:
             text=lambda row: formats.rate(row.hits, row.hits + row.misses),
             numeric=True,
             bar="hit",
+            whole=1,
         ),
         Column("misses", "Misses", numeric=True),
         _logs_column(page),

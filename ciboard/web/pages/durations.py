@@ -78,7 +78,7 @@ def slowdown_sentence(page: Page, row: Regression) -> str:
         "{} got {} on {}{}{}.",
         wording.link(row.job, page.job_url(row.workflow, row.job)),
         wording.shift(row),
-        f"{row.day.day} {row.day:%b}",
+        wording.day(row.day),
         format_html(", in {}", step) if step else "",
         format_html(", from commit {}", commit) if commit else "",
     )
@@ -183,10 +183,11 @@ def _deciding_table(page: Page, rows: Sequence[DecidingJob]) -> Table[DecidingJo
         *columns.job_columns(page),
         Column("trigger", "On", format=TRIGGERS.__getitem__),
         Column(
-            "times_last",
+            "share",
             "Ended last",
             numeric=True,
             bar=True,
+            whole=1,
             text=lambda row: f"{formats.percent(row.share)} ({formats.plural(row.times_last, 'push')})",
         ),
         Column(
@@ -198,7 +199,8 @@ def _deciding_table(page: Page, rows: Sequence[DecidingJob]) -> Table[DecidingJo
         ),
         columns.duration_column("wait_p50_seconds", "Its wait"),
         columns.duration_column("duration_p50_seconds", "Its duration"),
+        *columns.hidden("times_last"),
     ]
     empty = "Not measured: no push or pull request ran to its end in this period."
     title = "Jobs that decide the time to result"
-    return Table("deciding", shown, rows, page.request, "-times_last", empty, title=title, page_size=8)
+    return Table("deciding", shown, rows, page.request, "-share", empty, title=title, page_size=5)

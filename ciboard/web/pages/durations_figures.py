@@ -44,6 +44,7 @@ def steps_by_job(page: Page, jobs: Sequence[MainJob]) -> go.Figure:
     return figure(
         *bars,
         barmode="overlay",
+        uniformtext={"mode": "hide", "minsize": 11},
         showlegend=True,
         height=76 + 30 * len(jobs),
         xaxis=duration_axis(longest) | {"showgrid": True},

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from django.core.paginator import Page as Leaf
 from django.core.paginator import Paginator
@@ -20,7 +20,7 @@ from ciboard.paths import Parameter
 from ciboard.web.pages import wording
 from ciboard.web.pages.columns import execution_columns
 from ciboard.web.pages.filters import read_choice, read_number
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.frame import Chip, Page, repository_page
 from ciboard.web.tables import Table
 from ingest.logs import FAILURE_CLASSES
 
@@ -31,12 +31,6 @@ _FLAGS = {
     "cache_missed": ("Missed a cache", "No cache miss seen"),
 }
 _LABELS = {"step": "Failed step", "failure_class": "Cause", "run_id": "Run"}
-
-
-class Chip(NamedTuple):
-    text: str
-    url: str
-    chosen: bool
 
 
 @dataclass

@@ -15,7 +15,7 @@ from ciboard.web.pages import wording
 from ciboard.web.pages.frame import Page
 from ingest.clock import DAY
 
-SMALL = 220
+SMALL = 200
 # In milliseconds. Left to itself, plotly gives a lone bar a width of one.
 DAY_BAR_WIDTH = 0.8 * DAY * 1000
 
@@ -48,7 +48,7 @@ def day_axis(page: Page, *, with_times: bool = False) -> dict[str, Any]:
 
 
 def day_label(day: date) -> str:
-    return f"{day:%a} {day.day} {day:%b}"
+    return f"{day:%a} {wording.day(day)}"
 
 
 def daily_bars(
@@ -56,7 +56,6 @@ def daily_bars(
     days: Sequence[Day],
     counts: Sequence[Count],
     total: Callable[[Day], int],
-    height: int = SMALL,
     **where: str,
 ) -> go.Figure:
     """Stacked counts. Each is said as a rate of the day's `total`."""
@@ -81,7 +80,7 @@ def daily_bars(
         *(bars if tallest else []),
         barmode="stack",
         showlegend=True,
-        height=height,
+        height=SMALL,
         xaxis=day_axis(page),
         yaxis={"rangemode": "tozero", **whole_numbers},
     )
@@ -91,14 +90,18 @@ def _rate(count: int, total: int) -> str:
     return plain(formats.rate(count, total))
 
 
-def cache_bars(page: Page, days: Sequence[DayCacheRate], height: int = SMALL) -> go.Figure:
+def cache_bars(page: Page, days: Sequence[DayCacheRate], *, shares: bool = False) -> go.Figure:
     counts = [
         Count("hits", "Hit", "hit", {"cache_missed": False}),
-        Count("partial_hits", "Partial hit", "partial", {"cache_missed": False}),
+        Count("partial_hits", "Partial", "partial", {"cache_missed": False}),
         Count("misses", "Miss", "miss", {"cache_missed": True}),
         Count("errors", "Error", "error", {"cache_missed": True}),
     ]
-    return daily_bars(page, days, counts, lambda row: row.hits + row.partial_hits + row.misses + row.errors, height)
+    drawing = daily_bars(page, days, counts, lambda row: row.hits + row.partial_hits + row.misses + row.errors)
+    if shares:
+        drawing.layout.barnorm = "percent"
+        drawing.layout.yaxis = {"range": [0, 100], "dtick": 50, "ticksuffix": "%"}
+    return drawing
 
 
 def duration_trend(
@@ -123,7 +126,8 @@ def duration_trend(
         go.Scatter(name="p95", y=tails, line={"color": SERIES[7], "width": 1.25}, marker={"size": 3}, **shared),
     ]
     return figure(
-        *(lines if known else []),
+        *(reversed(lines) if known else []),
+        legend={"traceorder": "reversed"},
         height=SMALL,
         xaxis=day_axis(page),
         yaxis=duration_axis(max(tails, default=0)),

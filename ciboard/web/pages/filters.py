@@ -105,9 +105,9 @@ def controls(window: Window, query: QueryDict, offered: Collection[str]) -> list
         else:
             bar.append(Control(name, name.title(), value, {"": "All", value: value or "All"} | known))
     if "gpu" in offered:
-        titles = {"all": "All", "true": "GPU only", "false": "No GPU"}
+        titles = {"all": "All jobs", "true": "GPU only", "false": "No GPU"}
         choices = {query.get("gpu", "") if _GPU[text] is filters.gpu else text: titles[text] for text in titles}
-        bar.append(Control("gpu", "Jobs", query.get("gpu", ""), choices))
+        bar.append(Control("gpu", "Show", query.get("gpu", ""), choices))
     return bar
 
 

@@ -1,6 +1,6 @@
 """Which steps fail and then pass on the same code, and which to fix first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.http import HttpResponse
@@ -22,31 +22,32 @@ from ciboard.metrics.setbacks import setbacks
 from ciboard.metrics.window import StepName
 from ciboard.web.charts import Chart
 from ciboard.web.pages import columns, wording
+from ciboard.web.pages.filters import read_choice
 from ciboard.web.pages.flakiness_figures import heatmap
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.frame import Chip, Page, repository_page
+from ciboard.web.pages.phrases import class_words
 from ciboard.web.tables import Column, Table
 
 _HEATMAP_STEPS = 12
-STATUS_TONES = {"new": "failure", "continuing": "flake", "fixed": "success"}
+_NONE = "None in this period."
+_STATUS_TONES = {"new": "failure", "continuing": "flake", "fixed": "success"}
 
 
 @repository_page("flakiness", "Flakiness")
 def show(page: Page) -> HttpResponse:
-    ranked, failing = flake_ranking(page.window), flakiness(page.window)
-    apart: list[Table[Any]] = [
-        tests_table(page, flaky_tests(page.window)),
-        _suspected_table(page),
-        _infrastructure_table(page),
-        _hidden_table(page),
-    ]
-    return page.render(
-        "pages/flakiness.html",
-        answer=_answer(page, ranked),
-        heatmap=_heatmap(page, ranked, failing),
-        ranking=_ranking_table(page, ranked),
-        apart=apart,
-        failing=_failing_table(page, failing),
-    )
+    view = read_choice(page.request.GET, "view", {name: name for name in _APART})
+    chips = [Chip("Flaky steps", page.link("flakiness"), view is None)]
+    chips += [Chip(title, page.link("flakiness", view=name), name == view) for name, (title, _) in _APART.items()]
+    if view:
+        return page.render(
+            "pages/flakiness.html", answer=_answer(page, []), chips=chips, tables=[_APART[view][1](page)]
+        )
+    ranked = flake_ranking(page.window)
+    tables: list[Table[Any]] = [_ranking_table(page, ranked)]
+    if not (flaky := [row for row in ranked if row.flakes]):
+        tables.append(_failing_table(page))
+    heat = _heatmap(page, flaky or tables[-1].rows, of_flakes=bool(flaky))
+    return page.render("pages/flakiness.html", answer=_answer(page, ranked), chips=chips, heatmap=heat, tables=tables)
 
 
 def _answer(page: Page, ranked: Sequence[RankedFlake]) -> str:
@@ -74,13 +75,12 @@ def _answer(page: Page, ranked: Sequence[RankedFlake]) -> str:
     )
 
 
-def _heatmap(page: Page, ranked: Sequence[RankedFlake], failing: Sequence[StepFlakiness]) -> Chart | None:
-    flaky = [row for row in ranked if row.flakes]
-    if not (rows := flaky or failing):
+def _heatmap(page: Page, rows: Sequence[RankedFlake | StepFlakiness], *, of_flakes: bool) -> Chart | None:
+    if not rows:
         return None
     steps = [StepName(row.workflow, row.job, row.step) for row in rows[:_HEATMAP_STEPS]]
-    drawing = heatmap(page, steps, daily_flakiness_of(page.window, steps), flakes=bool(flaky))
-    title = f"{'Flakes' if flaky else 'Failures'} by step and day"
+    drawing = heatmap(page, steps, daily_flakiness_of(page.window, steps), flakes=of_flakes)
+    title = f"{'Flakes' if of_flakes else 'Failures'} by step and day"
     return Chart("heatmap", title, drawing, "Grey where the step ran without any, and blank where it did not run.")
 
 
@@ -113,7 +113,7 @@ def _ranking_table(page: Page, rows: Sequence[RankedFlake]) -> Table[RankedFlake
         Column(
             "status",
             "Status",
-            badge=lambda row: STATUS_TONES[row.status],
+            badge=lambda row: _STATUS_TONES[row.status],
             note=lambda row: f"{formats.count(row.clean_executions)} passes since" if row.status == "fixed" else None,
         ),
         _rate_column(page),
@@ -121,7 +121,7 @@ def _ranking_table(page: Page, rows: Sequence[RankedFlake]) -> Table[RankedFlake
         Column(
             "failure_class",
             "Usual cause",
-            format=lambda name: wording.cause(name) or "no log read",
+            format=class_words,
             note=lambda row: row.tests[0] if row.tests else row.signature,
         ),
         Column(
@@ -144,11 +144,11 @@ def _ranking_table(page: Page, rows: Sequence[RankedFlake]) -> Table[RankedFlake
     )
 
 
-def _failing_table(page: Page, rows: Sequence[StepFlakiness]) -> Table[StepFlakiness]:
+def _failing_table(page: Page) -> Table[StepFlakiness]:
     shown = [*columns.step_columns(page), _failures_column(page), _rate_column(page)]
     shown += columns.hidden("executions", "flakes")
     title, empty = "Every step that failed", "No step failed in this period."
-    return Table("failing", shown, rows, page.request, "-failures", empty, title=title, page_size=10)
+    return Table("failing", shown, flakiness(page.window), page.request, "-failures", empty, title=title)
 
 
 def _latest_column(page: Page, key: str) -> Column[Any]:
@@ -164,7 +164,7 @@ def tests_table(page: Page, rows: Sequence[FlakyTest]) -> Table[FlakyTest]:
         _latest_column(page, "last_flake_at"),
     ]
     about = "Named as failed in the log of a step that later passed."
-    return Table("tests", shown, rows, page.request, title="Flaky tests", description=about, page_size=10)
+    return Table("tests", shown, rows, page.request, title="Flaky tests", description=about, empty=_NONE)
 
 
 def _suspected_table(page: Page) -> Table[SuspectedFlake]:
@@ -181,9 +181,9 @@ def _suspected_table(page: Page) -> Table[SuspectedFlake]:
         columns.gpu_hours_column(page, "gpu_hours", "GPU-hours"),
         _latest_column(page, "last_at"),
     ]
-    about = "They look like flakes, but nothing proves that the code was the same. In no rate above."
+    about = "They look like flakes, but nothing proves that the code was the same. They are in no flake rate."
     rows = suspected_flakes(page.window)
-    return Table("suspected", shown, rows, page.request, title="Suspected flakes", description=about, page_size=5)
+    return Table("suspected", shown, rows, page.request, title="Suspected flakes", description=about, empty=_NONE)
 
 
 def _infrastructure_table(page: Page) -> Table[InfrastructureFlake]:
@@ -198,7 +198,7 @@ def _infrastructure_table(page: Page) -> Table[InfrastructureFlake]:
         _latest_column(page, "last_flake_at"),
     ]
     about, rows = "The runner was lost, and no step is to blame.", infrastructure_flakes(page.window)
-    return Table("lost", shown, rows, page.request, title="Infrastructure flakes", description=about, page_size=5)
+    return Table("lost", shown, rows, page.request, title="Infrastructure flakes", description=about, empty=_NONE)
 
 
 def _hidden_table(page: Page) -> Table[HiddenFailures]:
@@ -213,4 +213,14 @@ def _hidden_table(page: Page) -> Table[HiddenFailures]:
         *columns.hidden("logs_read"),
     ]
     about, rows = "Failed, but continue-on-error made GitHub show a pass.", hidden_failures(page.window)
-    return Table("hidden", shown, rows, page.request, title="Hidden failures", description=about, page_size=5)
+    return Table("hidden", shown, rows, page.request, title="Hidden failures", description=about, empty=_NONE)
+
+
+# Each has its own address, as together they would be too long to read and too slow to work out.
+_APART: dict[str, tuple[str, Callable[[Page], Table[Any]]]] = {
+    "tests": ("Flaky tests", lambda page: tests_table(page, flaky_tests(page.window))),
+    "suspected": ("Suspected", _suspected_table),
+    "infrastructure": ("Infrastructure", _infrastructure_table),
+    "hidden": ("Hidden failures", _hidden_table),
+    "failing": ("Every step that failed", _failing_table),
+}

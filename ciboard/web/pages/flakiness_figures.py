@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from ciboard import formats
 from ciboard.metrics.flakiness import StepDayFlakiness
 from ciboard.metrics.window import StepName
-from ciboard.web.charts import COLORS, NAME_AXIS, figure, heat_scale, labels, plain
+from ciboard.web.charts import COLORS, NAME_AXIS, figure, labels, plain
 from ciboard.web.pages.figures import day_axis, day_label
 from ciboard.web.pages.frame import Page
 
@@ -31,19 +31,21 @@ def heatmap(page: Page, steps: Sequence[StepName], cells: Sequence[StepDayFlakin
         return page.executions_url(cell.day, workflow=cell.workflow, job=cell.job, step=cell.step, flake=flakes or None)
 
     most = max(count(cell) for row in grid for cell in row if cell)
-    heat = go.Heatmap(
+    heat = [(1 / max(most, 2), COLORS["flake"]), (1, COLORS["failure"])]
+    drawing = go.Heatmap(
         x=[day.isoformat() for day in days],
         y=labels((f"{step.job} › {step.step}" for step in steps), 60),
         z=[[cell and count(cell) for cell in row] for row in grid],
         zmin=0,
-        zmax=max(most, 1),
-        colorscale=heat_scale(COLORS["flake" if flakes else "failure"]),
+        zmax=max(most, 2),
+        # One is already news, so the scale leaps from grey to colour.
+        colorscale=[(0, "var(--track)"), *heat],
         colorbar={"dtick": 1} if most < 6 else {},
         hovertext=[[_hover(cell) if cell else "" for cell in row] for row in grid],
         hoverinfo="text",
         customdata=[[url(cell) if cell and count(cell) else "" for cell in row] for row in grid],
     )
-    return figure(heat, height=max(50 + 26 * len(steps), 110), xaxis=day_axis(page), yaxis=NAME_AXIS)
+    return figure(drawing, height=max(50 + 26 * len(steps), 110), xaxis=day_axis(page), yaxis=NAME_AXIS)
 
 
 def _hover(cell: StepDayFlakiness) -> str:

@@ -27,7 +27,7 @@ from ciboard.web.tables import render_page
 from ingest.models import Repository
 
 _SIDEBAR = {
-    "": {"": "Overview", "commits": "Commits", "executions": "Executions"},
+    "": {"": "Overview", "fixes": "Fix first", "commits": "Commits", "executions": "Executions"},
     "Reliability": {"flakiness": "Flakiness", "timeouts": "Timeouts", "causes": "Failure causes"},
     "Speed and cost": {"durations": "Durations", "caches": "Caches", "usage": "Usage", "pools": "Pools and runners"},
     "Settings": {"digest": "Digest", "data": "Data"},
@@ -39,6 +39,14 @@ class NavLink(NamedTuple):
     url: str
     current: bool
     group: str
+
+
+class Chip(NamedTuple):
+    """For pages/parts/chips.html."""
+
+    text: str
+    url: str
+    chosen: bool
 
 
 @dataclass
@@ -106,8 +114,14 @@ class Page:
             return ""
         return page_path(self.repository.full_name, self.name, **dict(self.kept_parameters()))
 
+    def gaps(self) -> str:
+        return ", ".join(f"{gap.kind.replace('_', ' ')} ({gap.count:,})" for gap in self.coverage.gaps)
+
     def data_url(self) -> str:
         return self.link("data", **self._unoffered)
+
+    def fixes_url(self) -> str:
+        return self.link("fixes")
 
     def latest_url(self) -> str:
         """To the last days with any activity, if they are not these."""

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from ciboard import formats
 from ciboard.metrics.caches import daily_caches
-from ciboard.metrics.coverage import covers
+from ciboard.metrics.coverage import is_comparable
 from ciboard.metrics.durations import daily_durations
 from ciboard.metrics.fix_first import fix_first
 from ciboard.metrics.health import RedJob, deciding_executions, health
@@ -24,6 +24,8 @@ from ciboard.web.stats import Stat, change
 from ingest import clock
 
 _FIXES = 5
+# "Fix first" needs every other metric. Beyond this many executions the page comes without it, and then fetches it.
+LARGE = 50_000
 
 
 @repository_page("", "Overview", needs_executions=False)
@@ -34,8 +36,10 @@ def show(page: Page) -> HttpResponse:
     now = alarms(page) if is_current else []
     if not len(window.executions):
         return page.render("pages/overview.html", alarms=now)
-    red, totals, earlier, fixes = health(window), summary(window), _earlier(page), fix_first(window)
-    no_caches = f"Not measured: {why_unmeasured(setbacks(window).logs_sampled)}"
+    red, totals, previous = health(window), summary(window), window.previous()
+    earlier = summary(previous) if is_comparable(page.coverage, previous) else None
+    is_large = totals.executions > LARGE
+    no_caches = why_unmeasured(setbacks(window).logs_sampled)
     return page.render(
         "pages/overview.html",
         answer=_answer(page, red, is_current),
@@ -43,8 +47,8 @@ def show(page: Page) -> HttpResponse:
         alarms=now,
         stats=_stats(page, totals, earlier, no_caches),
         compared=earlier is not None,
-        fixes=fixes[:_FIXES],
-        more_fixes=fixes[_FIXES : 4 * _FIXES],
+        fixes=[] if is_large else fix_first(window, _FIXES),
+        later_url=page.link("fixes", most=_FIXES) if is_large else "",
         charts=_charts(page, totals, no_caches),
     )
 
@@ -67,14 +71,9 @@ def _answer(page: Page, red: Sequence[RedJob], is_current: bool) -> str:
     )
 
 
-def _earlier(page: Page) -> Summary | None:
-    previous = page.window.previous()
-    return summary(previous) if covers(page.coverage, previous) and len(previous.executions) else None
-
-
 def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> list[Stat]:
     def rate(label: str, field: str, url: str) -> Stat:
-        share, was = (each and ratio(getattr(each, field), each.executions) for each in (now, before))
+        share, was = (ratio(getattr(each, field), each.executions) if each else None for each in (now, before))
         note = f"{formats.count(getattr(now, field))} of {formats.plural(now.executions, 'execution')}"
         return Stat(label, formats.percent(share), note, change(share, was, better="lower", points=True), url)
 
@@ -84,7 +83,7 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
             "Median GPU job",
             formats.duration(now.gpu_p50_seconds),
             no_gpu if now.gpu_p50_seconds is None else f"p95 {formats.duration(now.gpu_p95_seconds)}",
-            change(now.gpu_p50_seconds, before and before.gpu_p50_seconds, better="lower"),
+            change(now.gpu_p50_seconds, before.gpu_p50_seconds if before else None, better="lower"),
             page.link("durations"),
         ),
         Stat(
@@ -92,7 +91,7 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
             formats.hours(now.gpu_hours),
             wording.assumed_part(now.gpu_hours, now.gpu_hours_assumed)
             or formats.plural(now.gpu_executions, "GPU execution"),
-            change(now.gpu_hours, before and before.gpu_hours),
+            change(now.gpu_hours, before.gpu_hours if before else None),
             page.link("usage"),
         ),
         rate("Failures", "failures", page.link("causes")),
@@ -103,8 +102,8 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
             formats.percent(now.cache_hit_rate),
             f"{formats.count(now.cache_hits)} of {formats.plural(now.cache_restores, 'restore')}"
             if now.cache_restores
-            else no_caches.removeprefix("Not measured: ").capitalize(),
-            change(now.cache_hit_rate, before and before.cache_hit_rate, better="higher", points=True),
+            else no_caches.capitalize(),
+            change(now.cache_hit_rate, before.cache_hit_rate if before else None, better="higher", points=True),
             page.link("caches"),
         ),
     ]
@@ -123,7 +122,7 @@ def _charts(page: Page, totals: Summary, no_caches: str) -> list[Chart]:
             "durations",
             "GPU job duration" if timed.filters.gpu else "Job duration",
             duration_trend(page, daily_durations(timed), gpu=timed.filters.gpu),
-            "Of all jobs' successes, by day.",
+            "All successes, by day.",
             page.link("durations"),
             "No job succeeded in this period.",
         ),
@@ -131,23 +130,23 @@ def _charts(page: Page, totals: Summary, no_caches: str) -> list[Chart]:
             "flakiness",
             "Flakiness",
             daily_bars(page, days, flakes, lambda row: row.executions),
-            "Failures that later passed on the same code.",
+            "Failed, then passed unchanged.",
             page.link("flakiness"),
             "No flake in this period.",
         ),
         Chart(
             "caches",
             "Cache hit rate",
-            cache_bars(page, daily_caches(page.window)),
-            "Restores, by day.",
+            cache_bars(page, daily_caches(page.window), shares=True),
+            "Of each day's restores.",
             page.link("caches"),
-            f"{no_caches}.",
+            f"Not measured: {no_caches}.",
         ),
         Chart(
             "timeouts",
             "Timeout breaches",
             daily_bars(page, days, limits, lambda row: row.executions),
-            "With successes that came within a tenth of their limit.",
+            "And passes close to their limit.",
             page.link("timeouts"),
             "No timeout or near miss in this period.",
         ),

@@ -48,7 +48,7 @@ def red_table(page: Page, rows: Sequence[RedJob]) -> Table[RedJob]:
             "Red for",
             text=lambda row: formats.plural(row.streak, "run") + (" or more" if row.open_ended else ""),
             badge=lambda row: "cancelled" if row.mirror else "failure",
-            note=lambda row: format_html('<span class="nowrap">since {}</span>', formats.ago(row.since)),
+            note=lambda row: format_html('<span class="nowrap">first {}</span>', formats.ago(row.since)),
         ),
         Column("first_bad_commit", "Last good → first bad", text=lambda row: _commits(page, row)),
         *columns.hidden("last_good_commit", "since", "failure_class", "signature"),
@@ -78,19 +78,20 @@ def alarms(page: Page) -> list[Alarm]:
 
 def _pools(page: Page) -> Iterator[Alarm]:
     for row in pools(page.window):
-        queue = f"has {formats.plural(row.waiting_now, 'job')} queued"
-        queue += f", the oldest for {formats.duration(row.oldest_queued_seconds)}" if row.waiting_now else ""
+        queue = f"{formats.plural(row.waiting_now, 'job')} queued, the oldest for "
+        queue += formats.duration(row.oldest_queued_seconds)
         if row.dead:
-            yield Alarm("no runner", "failure", row.pool, page.link("pools"), f"picks nothing up, and {queue}.")
+            unanswered = queue if row.waiting_now else f"{formats.plural(row.never_started, 'job')} never started"
+            yield Alarm("no runner", "failure", row.pool, page.link("pools"), f"picks nothing up: {unanswered}.")
         elif row.backed_up:
-            yield Alarm("backed up", "warning", row.pool, page.link("pools"), f"{queue}.")
+            yield Alarm("backed up", "warning", row.pool, page.link("pools"), f"has {queue}.")
 
 
 def _runners(page: Page) -> Iterator[Alarm]:
     for row in runners(page.window):
         if row.suspect:
             text = (
-                f"failed {formats.rate(row.failures, row.executions)} where its peers would fail "
+                f"failed {formats.rate(row.failures, row.executions)} where its peers would fail about "
                 f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
             )
             url = page.executions_url(runner=row.runner, outcome="failure")

@@ -19,7 +19,7 @@ from ciboard.web.pages.timeouts_figures import limit_dots, limit_is_drawn
 from ciboard.web.tables import Column, Table
 
 _CHARTS = 4
-_DOTS = 250
+_DOTS = 300
 FINDINGS = {
     "hung": ("hung", "timeout"),
     "slow": ("too slow", "timeout"),
@@ -33,7 +33,6 @@ _SOURCES = {
     "default": "none set: GitHub's default",
     "default_approximate": "none set: GitHub's default",
     "runner_ceiling": "the most its runner allows",
-    "workflow_approximate": "by a pull request's file",
 }
 
 
@@ -72,7 +71,7 @@ def _next(page: Page, advice: Sequence[TimeoutAdvice]) -> str:
         return ""
     day, workflow, job = min(due)
     name = wording.link(job, page.job_url(workflow, job))
-    return format_html("{} is growing, and reaches its limit by {}.", name, f"{day.day} {day:%b}")
+    return format_html("{} is growing, and reaches its limit by {}.", name, wording.day(day))
 
 
 def _unlimited(advice: Sequence[TimeoutAdvice]) -> str:
@@ -89,12 +88,15 @@ def dots_chart(
     page: Page, window: Window, id_: str, title: str, url: str = "", changes: Sequence[Regression] = ()
 ) -> Chart:
     """For a window of one job. Without a link to that job's page it is the page's main chart, and larger."""
-    points = limit_points(window, _DOTS if url else _CHARTS * _DOTS)
+    most = _DOTS if url else 3 * _DOTS
+    points = limit_points(window, most)
     about = "Each execution under the limit in force for it."
     if points and not limit_is_drawn(points):
         limit = points[-1].limit_minutes
         about = "Each execution. Its limit " + (f"of {wording.limit(limit)} is far above." if limit else "is unknown.")
-    if len(points) < len(window.executions):
+    if any(row.step_breaches for row in timeouts(window)):
+        about += " A timeout below it met a step's own."
+    if len(points) < len(window.executions) and len(points) >= most:
         about += (
             f" {formats.count(len(points))} of {formats.count(len(window.executions))} are drawn, with every timeout."
         )

@@ -11,6 +11,7 @@ from ciboard.web.pages import (
     durations,
     execution,
     executions,
+    fixes,
     flakiness,
     job,
     overview,
@@ -23,6 +24,7 @@ from ciboard.web.pages import (
 
 urlpatterns = [
     path("", overview.show),
+    path("fixes", fixes.show),
     path("durations", durations.show),
     path("flakiness", flakiness.show),
     path("caches", caches.show),

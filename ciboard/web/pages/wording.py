@@ -1,6 +1,7 @@
 """Phrases that several pages use."""
 
 from collections.abc import Iterable
+from datetime import date
 
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
@@ -33,15 +34,15 @@ def gpu_hours(hours: float, assumed: float = 0) -> str:
 def assumed_part(hours: float, assumed: float) -> str:
     if not assumed:
         return ""
-    return f"{'all' if assumed >= hours else formats.hours(assumed)} {ASSUMED} where the count is unknown"
+    return f"{'all' if assumed >= hours else formats.hours(assumed)} {ASSUMED}"
+
+
+def day(moment: date) -> str:
+    return f"{moment.day} {moment:%b}"
 
 
 def limit(minutes: float | None) -> str:
     return "unknown" if minutes is None else formats.duration(60 * minutes)
-
-
-def cause(failure_class: str | None) -> str:
-    return (failure_class or "").replace("_", " ")
 
 
 def shift(row: Regression) -> str:

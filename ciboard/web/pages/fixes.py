@@ -1,0 +1,18 @@
+"""Everything worth fixing, in one ranking."""
+
+from django.http import HttpResponse
+from django.utils.html import format_html
+
+from ciboard.metrics.fix_first import fix_first
+from ciboard.web.pages import wording
+from ciboard.web.pages.filters import read_number
+from ciboard.web.pages.frame import Page, repository_page
+
+_MOST = 50
+
+
+@repository_page("fixes", "Fix first")
+def show(page: Page) -> HttpResponse:
+    fixes = fix_first(page.window, read_number(page.request.GET, "most", _MOST) or _MOST)
+    answer = format_html("Begin here: {}.", wording.link(fixes[0].title, fixes[0].page)) if fixes else ""
+    return page.render("pages/fixes.html", answer=answer, fixes=fixes)
