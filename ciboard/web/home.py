@@ -21,7 +21,8 @@ from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
 from ciboard.paths import page_path
 from ciboard.web.adding import AddForm, missing_token, owner_notices, unconfirmed
 from ciboard.web.pages.frame import NavLink, Page
-from ciboard.web.pages.phrases import Badge, assumed_note, sync_badge
+from ciboard.web.pages.phrases import Badge, sync_badge
+from ciboard.web.pages.wording import assumed_part
 from ciboard.web.stats import Stat
 from ingest import names
 from ingest.models import Repository, SyncState
@@ -58,8 +59,9 @@ class Card:
 
     def links(self) -> list[NavLink]:
         failed = self.page.executions_url(event="pull_request", outcome="failure")
+        shortcuts = {"This week": self.page.link(days=7), "Failed pull requests": failed}
         overview, *others = self.page.sidebar()
-        return [overview, NavLink("Failed pull requests", failed, False, ""), *others]
+        return [overview, *(NavLink(title, url, False, "") for title, url in shortcuts.items()), *others]
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -118,7 +120,7 @@ def _card(request: HttpRequest, repository: Repository, *, is_admin: bool) -> Ca
 
 def _figures(name: str, totals: Summary) -> list[Stat]:
     of_all = f"of {formats.plural(totals.executions, 'execution')}"
-    hours = assumed_note(totals.gpu_hours_assumed) if totals.gpu_executions else "no GPU job"
+    hours = assumed_part(totals.gpu_hours, totals.gpu_hours_assumed) if totals.gpu_executions else "no GPU job"
     restores = f"{totals.cache_hits:,} of {totals.cache_restores:,}" if totals.cache_restores else "no log shows any"
     unstarted = f"{totals.never_started:,} never started" if totals.never_started else ""
     if totals.wait_p95_seconds is None:

@@ -15,6 +15,7 @@ from ciboard.access.visibility import visible_repositories, visible_repository
 from ciboard.metrics.commit_runs import commit_starts_with
 from ciboard.metrics.execution_detail import LARGEST_ID
 from ciboard.paths import page_path
+from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pasted_links import PastedLink, read_link
 from ciboard.web.tables import Column, Table, render_page
 from ingest import names
@@ -63,7 +64,7 @@ def search(request: HttpRequest) -> HttpResponse:
     if "/" in query and (repository := visible_repository(request.user, query)):
         return redirect(page_path(repository.full_name))
     rows = exact + _by_words(repositories, query.split()[:_MOST_WORDS]) if query else []
-    table = Table("results", _COLUMNS, rows[:_MOST_FOUND], request, page_size=50) if rows else None
+    table = Table("results", _COLUMNS, rows[:_MOST_FOUND], request, title="Results") if rows else None
     return render_page(request, "search.html", {"answer": _answer(query, len(rows)), "results": table})
 
 
@@ -159,4 +160,5 @@ def _named(repository: str, parts: list[str]) -> Found:
     keys = dict(zip(("workflow", "job", "step"), parts, strict=False))
     kind = list(keys)[-1]
     url = page_path(repository, "" if kind == "workflow" else kind, **keys)
-    return Found(kind, parts[-1], " › ".join(parts[:-1]), repository, url)
+    shown = [workflow_label(parts[0]), *parts[1:]]
+    return Found(kind, shown[-1], " › ".join(shown[:-1]), repository, url)

@@ -19,8 +19,8 @@ from ciboard.web.charts import COLORS, SERIES, Chart, figure
 from ciboard.web.pages.columns import NONE, hours_column
 from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import assumed_note, class_words
-from ciboard.web.pages.wording import short
+from ciboard.web.pages.phrases import class_words
+from ciboard.web.pages.wording import assumed_part, short
 from ciboard.web.tables import Column, Table
 
 _FIXED_COLORS = {None: COLORS["wait"], "timeout": COLORS["timeout"], "other": COLORS["cancelled"]}
@@ -128,7 +128,7 @@ def _columns(page: Page) -> list[Column[Cause]]:
         ),
         Column("failures", "Failures", link=executions, numeric=True, bar="failure"),
         Column("jobs", "Jobs", numeric=True, note=lambda row: formats.plural(row.commits, "commit")),
-        hours_column("gpu_hours", "GPU-hours", note=lambda row: assumed_note(row.gpu_hours_assumed)),
+        hours_column("gpu_hours", "GPU-hours", note=lambda row: assumed_part(row.gpu_hours, row.gpu_hours_assumed)),
         Column(
             "reruns_passed",
             "Re-runs passed",

@@ -9,7 +9,7 @@ from ciboard.untrusted import one_line
 from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
-from ciboard.web.pages.verdict import failures_table, not_here, verdict_context
+from ciboard.web.pages.verdict import failures_context, not_here
 from ciboard.web.tables import Column, Table
 
 
@@ -27,9 +27,8 @@ def show(page: Page, sha: str) -> HttpResponse:
         answer=_answer(verdict, runs),
         action="Open on GitHub",
         action_url=page.commit_url(verdict.commit),
-        failures=failures_table(page, verdict),
         runs=Table("runs", _columns(page), runs, page.request, title="Runs"),
-        **verdict_context(verdict),
+        **failures_context(page, verdict),
     )
 
 

@@ -59,7 +59,7 @@ def _answer(red: list[RedJob], branch: str) -> str:
     since = f"since {first.first_bad_commit[:7]}{' or before' if first.open_ended else ''}"
     more = f" {formats.plural(others, 'more job')} {'is' if others == 1 else 'are'} red too." if others else ""
     runs = "its last run" if first.streak == 1 else f"{formats.count(first.streak)} runs in a row"
-    return f"{branch} is red: {one_line(first.job)} failed in {runs}, {since}.{more}"
+    return f"{branch} is red: “{one_line(first.job)}” failed in {runs}, {since}.{more}"
 
 
 def _heading(page: Page, commit: GridCommit) -> _Heading:

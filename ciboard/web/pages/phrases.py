@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-from ciboard import formats
 from ciboard.metrics.coverage import Coverage
 from ciboard.metrics.verdicts import JobVerdict, Verdict
-from ciboard.web.pages.wording import ASSUMED
 
 _CLASSES = {
     None: "log not read",
@@ -41,11 +39,6 @@ class Badge(NamedTuple):
 
 def class_words(failure_class: str | None) -> str:
     return _CLASSES.get(failure_class) or str(failure_class).replace("_", " ")
-
-
-def assumed_note(hours: float) -> str:
-    """Short enough to go under a total of GPU-hours."""
-    return f"{formats.hours(hours)} {ASSUMED}" if hours else ""
 
 
 def sync_badge(coverage: Coverage, *, is_demo: bool) -> Badge:

@@ -1,6 +1,6 @@
 """Runner pools: who waits, whether another runner would help, which runner is bad, and what is stuck."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 from django.http import HttpResponse
@@ -19,6 +19,7 @@ from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.phrases import class_words
 from ciboard.web.pages.pool_tables import pool_name
+from ciboard.web.tables import Table
 
 _MOST_LINES = 5
 _MOST_NAMED = 3
@@ -39,7 +40,7 @@ def show(page: Page) -> HttpResponse:
     if not (every or stuck or silent):
         return page.render("pages/repository.html")
     machines, waited = runners(window), [pool for pool in every if pool.wait_p95_seconds is not None]
-    lists = [
+    lists: list[Table[Any]] = [
         pool_tables.waiting(page, waiting_jobs(window)),
         pool_tables.stuck(page, stuck),
         pool_tables.silent(page, silent),
@@ -113,7 +114,8 @@ def _suspects(machines: list[Runner]) -> _Finding:
         cause = f" Main cause: {class_words(worst.main_cause)}." if worst.main_cause else ""
         more = f" Also suspect: {_listed([each.runner for each in suspects[1:]])}." if suspects[1:] else ""
         text = (
-            f"The runner {_quoted(worst.runner)} is suspect: it failed {formats.rate(worst.failures, worst.executions)}, where "
+            f"The runner {_quoted(worst.runner)} is suspect: "
+            f"it failed {formats.rate(worst.failures, worst.executions)}, where "
             f"its peers' rate would give {formats.plural(worst.expected_failures, 'failure')}.{cause}{more}"
         )
         return _Finding("runners", "danger", text, "runners")
@@ -132,7 +134,7 @@ def _stuck(stuck: list[StuckJob], silent: list[SilentSchedule]) -> _Finding:
     if silent:
         said.append(f"{_listed([workflow_label(each.workflow) for each in silent])} stopped running on schedule.")
     if not said:
-        return _Finding("stuck", "success", "Nothing is stuck, and no schedule was seen to stop.", "")
+        return _Finding("all moving", "success", "Nothing is stuck, and no schedule was seen to stop.", "")
     return _Finding("stuck", "warning", " ".join(said), "stuck" if stuck else "silent")
 
 

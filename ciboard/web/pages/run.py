@@ -14,7 +14,7 @@ from ciboard.web.pages.columns import NONE
 from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
-from ciboard.web.pages.verdict import failures_table, not_here, verdict_context
+from ciboard.web.pages.verdict import failures_context, not_here
 from ciboard.web.pages.waterfall import Stretch, step_stretch, timeline_column
 from ciboard.web.pages.wording import assumed_part
 from ciboard.web.tables import Column, Table
@@ -46,10 +46,9 @@ def show(page: Page, run_id: int) -> HttpResponse:
         status=status_badge(run.status, run.conclusion),
         assumed=assumed_part(run.gpu_hours, run.gpu_hours_assumed),
         commit_url=page.link(f"commits/{run.commit}") if run.commit else None,
-        failures=failures_table(page, verdict),
         sections=sections,
         tables=[section.table for section in sections],
-        **verdict_context(verdict),
+        **failures_context(page, verdict),
     )
 
 
@@ -69,10 +68,10 @@ def _answer(run: RunDetail, verdict: Verdict) -> str:
         return f"{ending}."
     longest = max(last.critical_path, key=lambda job: job.exclusive_seconds)
     if len(last.critical_path) == 1:
-        return f"{ending}, after {formats.duration(last.duration_seconds)}, when {one_line(longest.job)} ended."
+        return f"{ending}, after {formats.duration(last.duration_seconds)}, when “{one_line(longest.job)}” ended."
     return (
         f"{ending}, after {formats.duration(last.duration_seconds)}. The largest part of that, "
-        f"{formats.duration(longest.exclusive_seconds)}, went on {one_line(longest.job)}."
+        f"{formats.duration(longest.exclusive_seconds)}, went on “{one_line(longest.job)}”."
     )
 
 

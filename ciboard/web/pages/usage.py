@@ -25,8 +25,7 @@ from ciboard.web.pages.columns import duration_column, hours_column, step_column
 from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.filters import read_choice, workflow_label
 from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import assumed_note
-from ciboard.web.pages.wording import gpu_hours
+from ciboard.web.pages.wording import assumed_part, gpu_hours
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, Table
 
@@ -76,7 +75,9 @@ def _stats(page: Page, total: Usage) -> list[Stat]:
         note = "No GPU time" if share is None else f"{formats.percent(share)} of the GPU-hours"
         return Stat(label, formats.hours(hours), note, url=url)
 
-    note = assumed_note(total.gpu_hours_assumed) or formats.plural(total.gpu_executions, "execution")
+    note = assumed_part(total.gpu_hours_total, total.gpu_hours_assumed) or formats.plural(
+        total.gpu_executions, "execution"
+    )
     stats = [
         Stat("GPU-hours", formats.hours(total.gpu_hours_total), note, url=page.executions_url(gpu=True)),
         part("Bought nothing", total.gpu_hours_wasted, total.wasted_share, "#outcomes"),
@@ -123,7 +124,8 @@ def _daily_chart(page: Page, days: list[DayUsage]) -> Chart:
 
 def _columns(page: Page, by: Dimension, total: Usage) -> list[Column[UsageRow]]:
     def executions(row: UsageRow) -> str:
-        return page.executions_url(**{by: row.name} | ({"workflow": row.workflow} if row.workflow else {}))
+        where: dict[str, str] = {by: row.name} | ({"workflow": row.workflow} if row.workflow else {})
+        return page.executions_url(None, **where)
 
     def closer(row: UsageRow) -> str:
         return page.job_url(row.workflow, row.name) if row.workflow else page.link("usage", **{by: row.name})
@@ -135,7 +137,12 @@ def _columns(page: Page, by: Dimension, total: Usage) -> list[Column[UsageRow]]:
         Column("name", _DIMENSIONS[by], text=_name, link=closer, note=lambda row: workflow_label(row.workflow or "")),
         Column("workflow", "Workflow", hidden=True),
         Column("executions", "Executions", link=executions, numeric=True),
-        hours_column("gpu_hours_total", "GPU-hours", bar=True, note=lambda row: assumed_note(row.gpu_hours_assumed)),
+        hours_column(
+            "gpu_hours_total",
+            "GPU-hours",
+            bar=True,
+            note=lambda row: assumed_part(row.gpu_hours_total, row.gpu_hours_assumed),
+        ),
         part("gpu_hours_wasted", "Bought nothing", lambda row: row.wasted_share, hint=_WASTE),
         part("gpu_hours_setup", "Set-up", lambda row: row.setup_share),
         part("gpu_hours_build", "Building", lambda row: row.build_share, hidden=not total.gpu_hours_build),

@@ -16,14 +16,17 @@ def verdict_context(verdict: Verdict | JobVerdict) -> dict[str, Any]:
     return {"verdict": verdict, "verdict_badge": verdict_badge(verdict)}
 
 
-def failures_table(page: Page, verdict: Verdict) -> Table[JobVerdict]:
+def failures_context(page: Page, verdict: Verdict) -> dict[str, Any]:
+    """For pages/parts/failures.html."""
     columns: list[Column[JobVerdict]] = [
         Column("job", "Job", format=lambda job: job or "(unnamed)", link=lambda job: page.execution_url(job.id)),
         Column("verdict", "Verdict", text=lambda job: _badge(job).text, badge=lambda job: _badge(job).tone),
         Column("evidence", "Why", lambda job: job.evidence[0], note=lambda job: " ".join(job.evidence[1:])),
         Column("rerun_advised", "Re-run?"),
     ]
-    return Table("failures", columns, verdict.jobs, page.request, title="Failed jobs", page_size=10)
+    table = Table("failures", columns, verdict.jobs, page.request, title="Failed jobs", page_size=10)
+    first = page.execution_url(verdict.jobs[0].id) if verdict.jobs else None
+    return {"failures": table, "failed_url": first, **verdict_context(verdict)}
 
 
 def _badge(job: JobVerdict) -> Badge:

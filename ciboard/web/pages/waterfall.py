@@ -55,9 +55,9 @@ def timeline_column(
         if width < (_TOO_THIN if stretch.caption else 0):
             return ""
         return format_html(
-            '<span class="span tone-{}{}" style="--from:{};--share:{}" title="{}">{}</span>',
+            '<span class="span tone-{} {}" style="--from:{};--share:{}" title="{}">{}</span>',
             stretch.tone,
-            " pale" * is_pale,
+            "pale" if is_pale else "solid",
             f"{left:.4f}",
             f"{width:.4f}",
             stretch.label,
