@@ -11,6 +11,7 @@ JOBS: tuple[tuple[str, float], ...] = (
     (FETCH, 1),
     ("ciboard.access.sign_in.forget_expired_sessions", 3600),
     ("ciboard.metrics.rollups.refresh", 3),
+    ("ciboard.digest.delivery.send_due", 60),
     ("ciboard.alerts.posting.post_due", 60),
     ("ciboard.pulse.note", 5),
 )

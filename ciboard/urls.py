@@ -11,5 +11,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("webhooks/github", webhooks.receive),
     path("", include("ciboard.api.urls")),
     path("", include("ciboard.access.urls")),
+    path("", include("ciboard.digest.urls")),
     path("", include("ciboard.web.urls")),
 ]

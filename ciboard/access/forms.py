@@ -25,7 +25,7 @@ def _password(label: str, autocomplete: str, **options: Any) -> forms.CharField:
     return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
 
 
-def _repositories(offered: Iterable[Repository], help_text: str) -> forms.Field:
+def repositories_field(offered: Iterable[Repository], help_text: str) -> forms.Field:
     # Not ModelMultipleChoiceField, which hands a number too large for SQLite to the database.
     by_id = {str(repository.pk): repository for repository in offered}
     return forms.TypedMultipleChoiceField(
@@ -93,7 +93,7 @@ class RoleForm(forms.Form):
 
     def __init__(self, data: Any, initial: dict[str, Any] | None = None) -> None:
         super().__init__(data, initial=initial)
-        self.fields["repositories"] = _repositories(
+        self.fields["repositories"] = repositories_field(
             Repository.objects.all(), "For a viewer of chosen repositories. Public ones are visible to everyone."
         )
 
@@ -128,7 +128,7 @@ class TokenForm(forms.Form):
 
     def __init__(self, data: Any, owner: User) -> None:
         super().__init__(data)
-        self.fields["repositories"] = _repositories(
+        self.fields["repositories"] = repositories_field(
             visible_repositories(owner), "With none ticked, the token sees all that you see."
         )
         if owner.is_admin:

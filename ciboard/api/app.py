@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from ciboard.api import executions, problems, repositories
+from ciboard.api import digest, executions, problems, repositories
 from ciboard.api.callers import Token
 from ciboard.api.routes import ROUTES
 from ciboard.api.serving import add_metric
@@ -46,6 +46,9 @@ class _Api(NinjaAPI):
                     errors[403] = "The token lacks the write scope."
                 if any(parameter["name"] == "cursor" for parameter in operation["parameters"]):
                     errors[409] = "The cursor can no longer be followed. Start again from the first page."
+                if operation["operationId"] == "digest":
+                    as_text = {"schema": {"type": "string"}}
+                    operation["responses"][200]["content"] |= dict.fromkeys(digest.MEDIA_TYPES.values(), as_text)
                 for status, description in errors.items():
                     operation["responses"][status] = {"description": description, "content": content}
         return document
@@ -63,6 +66,7 @@ api = _Api(
 for _topic, _routes in ROUTES.items():
     for _route in _routes:
         add_metric(api.default_router, _route, _topic)
+api.add_router("", digest.router)
 api.add_router("", executions.router)
 api.add_router("", repositories.router)
 

@@ -25,6 +25,7 @@ from ciboard.metrics.summary import summary
 from ciboard.metrics.time_to_result import daily_time_to_result, deciding_jobs, time_to_result
 from ciboard.metrics.timeout_advice import limit_points, timeout_advice
 from ciboard.metrics.timeouts import timeouts
+from ciboard.metrics.urgent import urgent
 from ciboard.metrics.usage import daily_usage, setup_steps, usage, usage_by
 from ciboard.metrics.verdicts import commit_verdict, job_verdict, run_verdict
 
@@ -34,6 +35,7 @@ ROUTES: dict[str, list[Route]] = {
     "Overview": [
         Route("summary", summary, "The headline figures"),
         Route("fix-first", fix_first, "The 50 fixes that would return the most GPU-hours", f"kind title {_STEP}"),
+        Route("urgent", urgent, "What cannot wait: the conditions behind alerts", "kind workflow name"),
         Route("health", health, "Jobs now red on the default branch", _JOB),
         Route("health/commits", commit_grid, "Each job's outcome on the default branch's last 40 commits"),
         Route("jobs", job_facts, "Each job's GPU, the evidence for it, and where the job is defined", _JOB),

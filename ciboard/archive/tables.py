@@ -33,11 +33,16 @@ ARCHIVED = (
     "access.ApiToken",
     "access.ApiToken_repositories",
     "access.Link",
+    "digest.Subscription",
+    "digest.Subscription_repositories",
+    "digest.Mail",
+    "alerts.Alert",
 )
 DISPOSABLE = (
     "metrics.Rollup",
     "ingest.Budget",
     "access.Attempt",
+    "alerts.Webhook",
     "sessions.Session",
     # Django's own, which `migrate` fills and ciboard does not use.
     "auth.Group",

@@ -1,0 +1,130 @@
+"""The digest in the browser: a preview, one's own subscription, past mails, and unsubscribing."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods, require_POST
+
+from ciboard.access.guards import member_required, repository_view, signed_in
+from ciboard.access.models import User
+from ciboard.access.visibility import visible_repositories
+from ciboard.digest import rendering, schedule, subscriptions
+from ciboard.digest.forms import SubscriptionForm
+from ciboard.digest.models import Mail, Subscription
+from ciboard.metrics.weekly import weekly_digest
+from ciboard.paths import page_path
+from ciboard.web.pages.frame import Page, repository_page
+from ingest.models import Repository
+
+_MOST_MAILS = 52
+
+
+@repository_page("digest", "Digest", filters=(), needs_executions=False)
+def preview(page: Page) -> HttpResponse:
+    digests, user = [weekly_digest(page.repository)], page.request.user
+    own = Subscription.objects.filter(member=user, is_active=True).first() if isinstance(user, User) else None
+    return page.render(
+        "digest/preview.html",
+        answer="The mail that subscribers would get today, of the last seven whole days.",
+        subject=rendering.subject(digests),
+        body=rendering.html_body(digests),
+        subscription=own if own and own.covered().filter(pk=page.repository.pk).exists() else None,
+    )
+
+
+@member_required
+@require_POST
+@repository_view
+def follow(request: HttpRequest, repository: Repository) -> HttpResponse:
+    member = signed_in(request)
+    if not member.email:
+        messages.error(request, "Give your account an email address first, and then subscribe.")
+        return redirect("account")
+    subscription = subscriptions.of_member(member)
+    subscriptions.subscribe(subscription, subscriptions.add(subscription, [repository]))
+    return redirect(page_path(repository.full_name, "digest"))
+
+
+@never_cache
+@member_required
+def own_subscription(request: HttpRequest) -> HttpResponse:
+    member = signed_in(request)
+    subscription = subscriptions.of_member(member)
+    form = SubscriptionForm(request.POST or None, member, subscription)
+    if form.is_valid():
+        chosen = form.cleaned_data
+        subscriptions.subscribe(
+            subscription,
+            None if chosen["follows_all"] else chosen["repositories"],
+            weekday=chosen["weekday"],
+            hour=chosen["hour"],
+            time_zone=chosen["time_zone"],
+        )
+        messages.success(request, "Your subscription is saved.")
+        return redirect("digest-settings")
+    recent = _mails(member).select_related("subscription__member").defer("html", "text").order_by("-id")[:_MOST_MAILS]
+    sight = _sight(member)
+    context = {
+        "form": form,
+        "subscription": subscription,
+        "next_at": schedule.next_at(subscription, timezone.now()) if subscription.is_active else None,
+        "mails": [(mail, sight is None or sight.issuperset(mail.repository_ids)) for mail in recent],
+        "subscribers": _subscribers() if member.is_admin else None,
+        "mail_folder": settings.EMAIL_FILE_PATH,
+        "links_are_guessed": not settings.PUBLIC_URL,
+    }
+    return render(request, "digest/settings.html", context)
+
+
+@member_required
+@require_POST
+def end_subscription(request: HttpRequest, subscription_id: int) -> HttpResponse:
+    member = signed_in(request)
+    managed = Subscription.objects.all() if member.is_admin else Subscription.objects.filter(member=member)
+    subscription = get_object_or_404(managed, pk=subscription_id)
+    subscriptions.unsubscribe(subscription)
+    messages.success(request, f"{subscription.recipient} is unsubscribed.")
+    return redirect("digest-settings")
+
+
+@never_cache
+@member_required
+def kept_mail(request: HttpRequest, mail_id: int) -> HttpResponse:
+    member = signed_in(request)
+    mail, sight = get_object_or_404(_mails(member).exclude(html=""), pk=mail_id), _sight(member)
+    if sight is not None and not sight.issuperset(mail.repository_ids):
+        raise Http404
+    return HttpResponse(mail.html)
+
+
+@never_cache
+@csrf_exempt  # A mail provider posts here with no cookie (RFC 8058); the secret in the address is the proof.
+@require_http_methods(["GET", "HEAD", "POST"])
+def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
+    subscription = Subscription.objects.filter(secret=secret).first()
+    if subscription and request.method == "POST":
+        subscriptions.unsubscribe(subscription)
+    return render(
+        request, "digest/unsubscribe.html", {"subscription": subscription}, status=200 if subscription else 404
+    )
+
+
+def _mails(member: User) -> QuerySet[Mail]:
+    return Mail.objects.all() if member.is_admin else Mail.objects.filter(subscription__member=member)
+
+
+def _sight(member: User) -> set[int] | None:
+    """None for a member who may see everything, a repository that has since been removed included."""
+    if member.is_admin or not member.is_limited:
+        return None
+    return set(visible_repositories(member).values_list("pk", flat=True))
+
+
+def _subscribers() -> QuerySet[Subscription]:
+    latest = Mail.objects.filter(subscription=OuterRef("pk")).order_by("-id").values("state")[:1]
+    return Subscription.objects.filter(is_active=True).select_related("member").annotate(last_state=Subquery(latest))

@@ -1,0 +1,223 @@
+"""One repository's digest in words, which the HTML, the text and the Markdown all lay out. All of it is plain text."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ciboard import formats
+from ciboard.metrics.fix_first import Fix
+from ciboard.metrics.news import Finding
+from ciboard.metrics.weekly import Trend, WeeklyDigest
+from ciboard.paths import page_path
+from ciboard.server import site_url
+from ciboard.untrusted import one_line
+
+_MOST_FINDINGS = {"new": 8, "continuing": 5, "fixed": 4}
+_MOST_EVIDENCE = 2
+_MOST_GAPS = 3
+_LONGEST_SENTENCE = 360
+_LONGEST_PATH = 500
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Group:
+    status: str
+    title: str
+    lines: list[Line]
+    more: int
+
+
+@dataclass(frozen=True)
+class Action:
+    title: str
+    url: str
+    gain: str
+    action: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`before` is empty where there is nothing to compare with. The bars' widths are percentages."""
+
+    label: str
+    url: str
+    value: str
+    before: str
+    width: int
+    width_before: int
+    trend: Trend | None
+
+
+@dataclass(frozen=True)
+class Section:
+    repository: str
+    url: str
+    period: str
+    headline: str
+    warning: str
+    scale: str
+    new: list[Group]
+    actions: list[Action]
+    figures_title: str
+    figures: list[Figure]
+    older: list[Group]
+    jobs: list[Figure]
+    coverage: str
+
+
+def section(digest: WeeklyDigest) -> Section:
+    """That of a quiet week is brief."""
+    new, continuing, fixed = (_group(digest, status) for status in _MOST_FINDINGS)
+    ran = digest.summary.executions > 0
+    return Section(
+        repository=one_line(digest.repository, 140),
+        url=_url(digest, ""),
+        period=f"{digest.since.day} {digest.since:%b} to {digest.until.day} {digest.until:%b %Y}",
+        headline=_capitalized(digest),
+        warning=digest.warning or "",
+        scale=_scale(digest),
+        new=new,
+        actions=_actions(digest),
+        figures_title="Against the week before" if digest.previous else "This week",
+        figures=_figures(digest) if ran else [],
+        older=fixed if digest.quiet else continuing + fixed,
+        jobs=[] if digest.quiet and digest.summary.gpu_executions else _jobs(digest),
+        coverage=_coverage(digest),
+    )
+
+
+def _capitalized(digest: WeeklyDigest) -> str:
+    # A branch's name keeps its case.
+    starts_with_name = not digest.warning and digest.headline.split(",")[0].endswith(" is red")
+    return digest.headline if starts_with_name else digest.headline[:1].upper() + digest.headline[1:]
+
+
+def _url(digest: WeeklyDigest, page: str, **parameters: str) -> str:
+    return _link(page_path(digest.repository, page, since=digest.since, until=digest.until, **parameters), digest)
+
+
+def _link(path: str, digest: WeeklyDigest) -> str:
+    """A very long name can make a link larger than the rest of the mail, so such a one leads to the overview."""
+    return site_url() + (path if len(path) <= _LONGEST_PATH else page_path(digest.repository))
+
+
+def _scale(digest: WeeklyDigest) -> str:
+    week = digest.summary
+    if not week.executions:
+        return ""
+    text = f"{formats.plural(week.runs, 'run')}, {formats.plural(week.executions, 'execution')}"
+    if week.gpu_executions:
+        text += f", {formats.hours(week.gpu_hours)} of GPU time"
+    if week.gpu_hours_assumed:
+        text += f" ({formats.hours(week.gpu_hours_assumed)} assuming one GPU)"
+    return f"{text}."
+
+
+def _group(digest: WeeklyDigest, status: str) -> list[Group]:
+    """Each kind gets a line before any gets a second, so that a hundred red jobs do not hide a sick runner."""
+    found = [each for each in digest.findings if each.status == status]
+    seen: Counter[str] = Counter()
+    turns = []
+    for at, each in enumerate(found):
+        seen[each.kind] += 1
+        turns.append((seen[each.kind], at))
+    shown: list[Finding] = [found[at] for at in sorted(at for _, at in sorted(turns)[: _MOST_FINDINGS[status]])]
+    lines = [Line(one_line(each.sentence, _LONGEST_SENTENCE), _link(each.page, digest)) for each in shown]
+    # With no week before, some of these may well be new.
+    title = "Open" if status == "continuing" and not digest.previous else status.capitalize()
+    return [Group(status, title, lines, len(found) - len(shown))] if lines else []
+
+
+def _actions(digest: WeeklyDigest) -> list[Action]:
+    return [
+        Action(
+            title=one_line(fix.title, 160),
+            url=_link(fix.page, digest),
+            gain=_gain(fix),
+            action=one_line(fix.action, _LONGEST_SENTENCE),
+            evidence=" ".join(one_line(each, _LONGEST_SENTENCE) for each in fix.evidence[:_MOST_EVIDENCE]),
+        )
+        for fix in digest.actions
+    ]
+
+
+def _gain(fix: Fix) -> str:
+    if not fix.gpu_hours_per_week:
+        return ""
+    return f"{'up to ' if fix.at_most else ''}{formats.hours(fix.gpu_hours_per_week)} of GPU time a week"
+
+
+def _figures(digest: WeeklyDigest) -> list[Figure]:
+    rows: tuple[tuple[str, str, str, Callable[[float | None], str]], ...] = (
+        ("Median GPU job", "durations", "gpu_p50_seconds", formats.duration),
+        ("Flakes", "flakiness", "flakes", formats.count),
+        ("Cache hit rate", "caches", "cache_hit_rate", formats.percent),
+        ("Timeouts", "timeouts", "timeouts", formats.count),
+        ("Wait for a runner, p95", "pools", "wait_p95_seconds", formats.duration),
+    )
+    figures = []
+    for label, page, name, write in rows if digest.summary.gpu_executions else rows[1:]:
+        value, before = getattr(digest.summary, name), getattr(digest.previous, name, None)
+        full = 1 if name == "cache_hit_rate" else max(value or 0, before or 0) if digest.previous else 0
+        if name == "cache_hit_rate" and value is not None:
+            label += f", of {formats.plural(digest.summary.cache_restores, 'restore')}"
+        trend = getattr(digest.trends, name, None)
+        figures.append(_figure(label, _url(digest, page), value, before, full, write, trend))
+    return figures
+
+
+def _jobs(digest: WeeklyDigest) -> list[Figure]:
+    longest = max((each or 0 for job in digest.jobs for each in (job.p50_seconds, job.previous_p50_seconds)), default=0)
+    return [
+        _figure(
+            one_line(job.job),
+            _url(digest, "job", workflow=job.workflow, job=job.job),
+            job.p50_seconds,
+            job.previous_p50_seconds,
+            longest,
+            formats.duration,
+        )
+        for job in digest.jobs
+    ]
+
+
+def _figure(
+    label: str,
+    url: str,
+    value: float | None,
+    before: float | None,
+    full: float,
+    write: Callable[[float | None], str],
+    trend: Trend | None = None,
+) -> Figure:
+    width, width_before = (max(round(100 * each / full), 1) if each and full else 0 for each in (value, before))
+    return Figure(label, url, write(value), "" if before is None else write(before), width, width_before, trend)
+
+
+def _coverage(digest: WeeklyDigest) -> str:
+    known = digest.coverage
+    parts = [
+        f"Days are in UTC. GitHub was last read on {known.as_of:%Y-%m-%d at %H:%M}."
+        if known.as_of
+        else "Days are in UTC."
+    ]
+    if known.runs_listed:
+        parts.append(
+            f"Of all history, {known.runs_read:,} of {known.runs_listed:,} runs are read, and {known.logs_read:,} of "
+            f"{known.logs_wanted:,} wanted logs."
+        )
+    parts += [f"Missing, {gap.count:,}: {one_line(gap.reason, _LONGEST_SENTENCE)}" for gap in known.gaps[:_MOST_GAPS]]
+    if len(known.gaps) > _MOST_GAPS:
+        parts.append(f"The Data page lists {formats.plural(len(known.gaps) - _MOST_GAPS, 'more gap')}.")
+    if known.days_pending:
+        parts.append(f"The figures of {formats.plural(known.days_pending, 'day')} are being brought up to date.")
+    if digest.summary.executions and not digest.previous:
+        parts.append("There is no comparison, since the data does not cover both weeks.")
+    return " ".join(parts)
