@@ -24,7 +24,8 @@ def touch_all(repository: Repository) -> None:
 
 
 def touch_jobs(repository: Repository, jobs: QuerySet[Job]) -> None:
-    touch(repository, (day for day, status in jobs.values_list("day", "status").distinct() if status == "completed"))
+    # With DISTINCT, SQLite would walk the whole index by day.
+    touch(repository, (day for day, status in jobs.values_list("day", "status") if status == "completed"))
 
 
 def touch_runs(repository: Repository, runs: QuerySet[Run]) -> None:
