@@ -11,7 +11,7 @@ from django.conf import settings
 from ingest import clock
 from ingest.clock import DAY, HOUR
 from ingest.github import Need
-from ingest.models import Budget, Kind, LogState, Repository, SyncState, TaskState
+from ingest.models import Budget, Kind, LogState, Repository, Stage, SyncState, TaskState
 from ingest.sync import sweeps
 from ingest.sync.lease import allowance_of, budget
 from ingest.sync.outcomes import HANDLERS
@@ -86,6 +86,7 @@ def coverage_of(repository: Repository) -> Coverage:
     state = "current" if repository.is_demo else _state(sync, row, tally)
     left = tally.of(TaskState.PENDING)
     behind = not (sync and sync.is_backfilled) or left > _BACKLOG
+    listing = sync and sync.stage in (Stage.IDENTIFYING, Stage.POLLING, Stage.FIRST_LOOK)
     unread = [TaskState.PENDING, TaskState.FAILED, TaskState.REFUSED]
     logs_open = sum(tally.of(each, Kind.LOG) for each in (*unread, TaskState.WATCHING))
     return Coverage(
@@ -98,7 +99,7 @@ def coverage_of(repository: Repository) -> Coverage:
         logs_wanted=sum(tally.logs.values()) + logs_open,
         logs_read=tally.logs.get(LogState.READ, 0),
         requests_left=left,
-        expected_finish=_expected_finish(row, left) if state == "backfilling" else None,
+        expected_finish=_expected_finish(row, left) if state == "backfilling" and not listing else None,
         gaps=[gap for gap in _gaps(tally) if gap.count],
         error=None if repository.is_demo else (sync and sync.error) or row.error or None,
     )

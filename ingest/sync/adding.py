@@ -6,8 +6,9 @@ from datetime import date
 from django.db import transaction
 
 from ingest import bulk, clock, github
+from ingest.active_rules import rules_for
 from ingest.clock import DAY
-from ingest.models import Budget, Kind, ListPage, Owner, Repository, SyncState, Task, TaskState
+from ingest.models import Budget, Kind, ListPage, Owner, Repository, Run, SyncState, Task, TaskState
 from ingest.sync import queue, sweeps
 
 DEFAULT_DAYS = 90
@@ -93,7 +94,11 @@ def list_owner(owner: Owner) -> None:
 def ask(repository: Repository, since: int) -> None:
     with transaction.atomic():
         bulk.lock(repository)
-        state, _ = SyncState.objects.get_or_create(repository=repository, defaults={"since": since})
+        state, is_new = SyncState.objects.get_or_create(repository=repository, defaults={"since": since})
+        if is_new and not Run.objects.filter(repository=repository).exists():
+            # All that it will hold follows today's rules, so there is nothing to catch up on.
+            state.planned_rules = repository.rules_fingerprint = rules_for(repository).fingerprint
+            repository.save(update_fields=["rules_fingerprint"])
         if since < state.since:
             state.since, state.is_backfilled = since, False
             # These pages were stored without their runs from before the old limit.

@@ -1,5 +1,6 @@
 """Reading jobs' annotations and logs."""
 
+from collections import defaultdict
 from functools import partial
 
 from ingest import clock
@@ -7,7 +8,7 @@ from ingest.clock import HOUR
 from ingest.github import Client, Refused, api
 from ingest.logs import LogFindings, LogRules, LogStep, read_log
 from ingest.models import Job, Kind, LogState, Task, TaskState
-from ingest.store import log_steps, store_annotations, store_log, store_log_absence
+from ingest.store import log_steps, store_annotations, store_log_absence, store_logs
 from ingest.store.records import runs_by_id
 from ingest.sync import plan, queue
 from ingest.sync.handler import Done, Fetch, Handler, Scope
@@ -66,9 +67,12 @@ def _fetch_log(
 
 def _save_logs(scope: Scope, done: Done) -> None:
     jobs = _jobs(scope, [task for task, _ in done])
-    first_caches = [
-        jobs[task.key] for task, read in done if read and store_log(scope.repository, jobs[task.key], *read)
-    ]
+    by_rules = defaultdict(list)
+    for task, read in done:
+        if read:
+            findings, fingerprint = read
+            by_rules[fingerprint].append((jobs[task.key], findings))
+    first_caches = [job for rules, logs in by_rules.items() for job in store_logs(scope.repository, logs, rules)]
     runs = runs_by_id(scope.repository, {job.run_id for job in first_caches})
     for job in first_caches:
         plan.for_cache(scope.repository, runs[job.run_id].workflow_id, job.name_id)

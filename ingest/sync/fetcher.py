@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.models import Max
 
 from ingest import github
-from ingest.github import Gate, Halted, Need
+from ingest.github import Gate, Halted, Need, Refused
 from ingest.models import Kind, SyncState, Task, TaskState
 from ingest.sync import outcomes, queue, ranks, tally
 from ingest.sync.handler import Scope
@@ -21,8 +21,11 @@ from ingest.sync.pool import THREADS, Pool
 TURN = 30.0
 # Enough to keep the threads busy while a batch is stored. It is also the most that a kill can waste.
 _UNDER_WAY = 4 * THREADS
+# Of those, this many may be lists of runs that are not yet due: only the lists tell how long a backfill will take.
+_EARLY_LISTS = 4
 _BATCH_SECONDS = 0.2
 _DRAIN_SECONDS = 5.0
+_OVERTIME = 900.0
 _DATABASE_PATIENCE = 30.0
 _OTHERS_ARE_FETCHING = 300.0
 # Tasks of these kinds need a permission that a working token may lack.
@@ -75,24 +78,26 @@ class _Turn:
         self._woken_at = 0.0
 
     def run(self, deadline: float, should_stop: Callable[[], bool]) -> bool:
-        last_success, stopped_at, gave_up_at = time.monotonic(), None, deadline + 10 * TURN
+        # Tasks begun before the deadline may finish. After a stop, only the requests already sent may.
+        stopped, abandon_at = False, deadline + _OVERTIME
+        database_seen_at = time.monotonic()
         while True:
+            now = time.monotonic()
             try:
-                now = time.monotonic()
-                if stopped_at is None and (self._halted or should_stop()):
-                    stopped_at, gave_up_at = now, now + _DRAIN_SECONDS
+                if not stopped and (self._halted or should_stop()):
+                    stopped, abandon_at = True, now + _DRAIN_SECONDS
                     self._lease.gate.close()
                 self._save()
-                if stopped_at is None and now < deadline and not self._halted:
+                if not (stopped or self._halted) and now < deadline:
                     self._start_more()
-                if not self._under_way or now > gave_up_at:
+                if not self._under_way or now > abandon_at:
                     with self._lease.writing():
                         self._tallies.write(at_once=True)
-                    return stopped_at is None and now >= deadline
-                last_success = time.monotonic()
+                    return not stopped and now >= deadline
+                database_seen_at = time.monotonic()
             except DATABASE_AWAY:
                 # The answers in hand have been paid for, so they wait for the database to come back.
-                if connection.in_atomic_block or time.monotonic() - last_success > _DATABASE_PATIENCE:
+                if connection.in_atomic_block or now - database_seen_at > _DATABASE_PATIENCE:
                     raise
                 connection.close()
                 time.sleep(0.5)
@@ -118,9 +123,10 @@ class _Turn:
         self._healthy |= bool(answered)
         for outcome in self._unsaved:
             task = self._under_way.pop(outcome.task.id)
-            if getattr(outcome.error, "status", None) == 403:
+            refusal = outcome.error if isinstance(outcome.error, Refused) else None
+            if refusal and not refusal.is_absent:
                 self._allowed.discard((task.repository_id, task.kind))
-            elif outcome.value is not None or getattr(outcome.error, "is_absent", False):
+            elif refusal or outcome.value is not None:
                 self._allowed.add((task.repository_id, task.kind))
         self._unsaved = []
 
@@ -146,7 +152,12 @@ class _Turn:
         # Until one has succeeded, tasks that may be refused go one at a time.
         untried = {kind for kind in _GUARDED if (lane, kind) not in self._allowed}
         kinds = {Kind.REPOSITORY} if blocked else set(Kind) - (untried & {task.kind for task in mine})
-        tasks = queue.next_tasks(lane, below, count, [task.id for task in mine], kinds)
+        busy = [task.id for task in mine]
+        tasks = queue.next_tasks(lane, below, count, busy, kinds)
+        listing = sum(task.kind == Kind.WINDOW for task in mine + tasks)
+        if not blocked and len(tasks) == count and (early := min(_EARLY_LISTS - listing, count // 2)) > 0:
+            windows = queue.next_windows(lane, below, early, busy + [task.id for task in tasks])
+            tasks[count - len(windows) :] = windows
         for kind, group in itertools.groupby(tasks, key=lambda task: Kind(task.kind)):
             batch = list(group)
             if kind not in kinds:

@@ -12,6 +12,7 @@ from ingest.models import Kind, Repository, SyncState, Task, TaskState
 
 # The delay of a task that is kept only as the record of a gap.
 FOREVER = 1e12
+_WINDOWS_IN_VIEW = 50
 _KEY = ["repository_id", "kind", "key"]
 
 
@@ -93,3 +94,10 @@ def next_tasks(
     if others := set(Kind.values) - set(kinds):
         ready = ready.exclude(kind__in=others)
     return list(ready.order_by("rank")[:count])
+
+
+def next_windows(repository_id: int | None, below_rank: int, count: int, busy: Collection[int]) -> list[Task]:
+    # Narrowed and sorted here, or the index by rank would be walked past every other task to find none.
+    windows = lane(repository_id).filter(state=TaskState.PENDING, kind=Kind.WINDOW)[:_WINDOWS_IN_VIEW]
+    ready = (task for task in windows if not task.not_before and task.rank < below_rank and task.id not in busy)
+    return sorted(ready, key=lambda task: task.rank)[:count]

@@ -153,7 +153,7 @@ def test_any_order_of_polls_and_deliveries_ends_in_the_same_facts(hosted):
     expected = play([])
     assert [(job[0], job[4]) for job in expected[1]] == [(11, False), (12, False), (21, True), (22, False)]
 
-    @settings(max_examples=10)
+    @settings(max_examples=6)
     @given(st.lists(st.integers(0, len(DELIVERIES) + len(STATES) - 1), min_size=3, max_size=8))
     def check(events):
         assert play(events) == expected

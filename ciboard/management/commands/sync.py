@@ -57,7 +57,7 @@ class Command(DatabaseCommand):
                 time.sleep(0.2)
         failures = []
         for gap in coverage.gaps:
-            line = f"{repository}: {gap.reason} ({gap.count:,})"
+            line = f"{repository}: {gap.kind.replace('_', ' ')} ({gap.count:,}). {gap.reason}"
             if gap.kind.endswith("_failed"):
                 failures.append(line)
             else:

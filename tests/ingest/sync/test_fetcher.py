@@ -11,7 +11,7 @@ from ingest.models import Budget, Job, Kind, Run, SyncState, Task
 from ingest.sync import add_repository, queue
 from ingest.sync.fetcher import fetch
 from ingest.sync.lease import Lease
-from tests.support.syncing import NAME, add_runs, stored, sync
+from tests.support.syncing import NAME, add_runs, ago, stored, sync
 
 
 def test_only_one_fetches_at_a_time_and_a_dead_holder_is_replaced(github, hosted):
@@ -94,6 +94,18 @@ def test_a_long_backfill_does_not_starve_another_repository(github, hosted):
     fetch(should_stop=Job.objects.filter(repository=small).exists)
     assert Job.objects.filter(repository=small).exists()
     assert Job.objects.count() < 300
+
+
+def test_old_runs_are_listed_early_so_that_the_end_can_be_foretold(github, hosted, settings):
+    settings.GITHUB_REQUESTS_PER_MINUTE = 60_000
+    add_runs(hosted, [ago(days=1, minutes=minutes) for minutes in range(300)] + [ago(days=80)])
+    repository = add_repository(NAME)
+    fetch(should_stop=lambda: Run.objects.count() >= 100)
+    assert coverage_of(repository).expected_finish is None
+    fetch(should_stop=lambda: coverage_of(repository).expected_finish is not None or Job.objects.count() > 200)
+    coverage = coverage_of(repository)
+    assert (coverage.runs_listed, coverage.state) == (301, "backfilling")
+    assert coverage.expected_finish is not None
 
 
 def test_coverage_takes_two_queries_and_notices_that_nobody_is_polling(hosted, django_assert_num_queries):
