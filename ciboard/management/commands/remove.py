@@ -42,7 +42,7 @@ def _loss(repository: Repository) -> str:
     since = f" since {to_datetime(runs['first']):%Y-%m-%d}" if runs["count"] else ""
     return (
         f"This deletes {plural(runs['count'], 'run')} and {plural(jobs, 'job')} of {repository}{since}, "
-        "with its subscriptions, sent digests and alerts.\n"
+        "with all that was read about them.\n"
         "Runs that GitHub has deleted cannot be read again. To keep a copy, first run: ciboard export FILE"
     )
 
