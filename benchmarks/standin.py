@@ -96,7 +96,7 @@ class StandIn(GitHub):
         if path == "/graphql":  # tap-github's one query, for the repository's id
             return Answer(200, {"data": {"repo0": {"nameWithOwner": NAME, "databaseId": 1}, "rateLimit": {"cost": 1}}})
         if path == "/rate_limit":
-            quota = {"limit": self.quota, "remaining": self.quota - self._used, "reset": self._resets_at}
+            quota = {"limit": self.quota, "remaining": self.quota, "reset": int(time.time()) + 3600}
             return Answer(200, {"resources": {"core": quota, "graphql": quota}, "rate": quota})
         answer: Answer = super()._route(path, query, query_text)
         if "Link" in answer.headers:  # The peers follow it, so it must be a whole address.
