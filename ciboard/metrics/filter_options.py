@@ -5,11 +5,10 @@ from datetime import date
 
 import numpy as np
 
-from ciboard.metrics.models import Rollup
 from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Window
 from ingest import clock
-from ingest.models import Repository
+from ingest.models import Job, Repository
 
 _MOST = 100
 
@@ -39,6 +38,14 @@ def filter_options(window: Window) -> FilterOptions:
     return FilterOptions(**{name: sorted({texts[id_] for id_ in ids} - {""}) for name, ids in busiest.items()})
 
 
+def first_active_day(window: Window) -> date:
+    """That of its first execution; its own first day if it has none."""
+    starts = window.executions["start"]
+    return clock.to_date(int(starts[0]) // clock.DAY) if len(starts) else window.filters.since
+
+
 def last_active_day(repository: Repository) -> date | None:
-    day = Rollup.objects.filter(repository=repository).order_by("-day").values_list("day", flat=True).first()
+    """The last on which a job had a runner."""
+    jobs = Job.objects.filter(repository=repository, status="completed", runner_id__gt=0)
+    day = jobs.order_by("-day").values_list("day", flat=True).first()
     return None if day is None else clock.to_date(day)

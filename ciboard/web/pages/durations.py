@@ -42,7 +42,7 @@ def show(page: Page) -> HttpResponse:
             "steps",
             "Where the time goes",
             steps_by_job(page, main),
-            "Each step's median, in order, for the jobs that take most time. The median wait lies left of zero.",
+            "Each step's median, in order, for the main jobs. The median wait for a runner lies left of zero.",
         ),
         changes=changes_table(page, changes),
         jobs=Table("jobs", job_duration_columns(page), jobs, page.request, title="Jobs", page_size=15),
@@ -73,7 +73,7 @@ def _slowest(page: Page, jobs: Sequence[JobDuration]) -> str:
 
 def slowdown_sentence(page: Page, row: Regression) -> str:
     step = row.step and wording.link(row.step, page.step_url(row.workflow, row.job, row.step))
-    commit = row.commit and wording.link(row.commit[:7], row.compare_url or page.commit_url(row.commit))
+    commit = row.commit and wording.link(row.commit[:7], row.compare_url or page.link(f"commits/{row.commit}"))
     return format_html(
         "{} got {} on {}{}{}.",
         wording.link(row.job, page.job_url(row.workflow, row.job)),
@@ -92,7 +92,7 @@ def _trends(page: Page, main: Sequence[MainJob], changes: Sequence[Regression]) 
     return [
         Chart(
             f"trend-{position}",
-            wording.short(job.job),
+            wording.short(job.job, 60),
             duration_trend(page, job.days, own[job.workflow, job.job], workflow=job.workflow, job=job.job),
             f"Successes by day · {wording.short(columns.workflow_note(job))}",
             page.job_url(job.workflow, job.job),
@@ -104,8 +104,6 @@ def _trends(page: Page, main: Sequence[MainJob], changes: Sequence[Regression]) 
 def job_duration_columns(page: Page) -> list[Column[JobDuration]]:
     return [
         *columns.job_columns(page),
-        Column("gpu_model", "GPUs", text=lambda row: wording.gpus(row.gpu, row.gpu_count, row.gpu_model)),
-        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
         columns.duration_column(
             "p50_seconds",
             "Median",
@@ -122,6 +120,8 @@ def job_duration_columns(page: Page) -> list[Column[JobDuration]]:
             note=lambda row: f"{formats.count(row.never_started)} never started" if row.never_started else None,
         ),
         columns.duration_column("wait_p95_seconds", "p95 wait"),
+        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
+        Column("gpu_model", "GPUs", text=lambda row: wording.gpus(row.gpu, row.gpu_count, row.gpu_model)),
         columns.hours_column(
             "gpu_hours",
             "GPU-hours",
@@ -161,13 +161,13 @@ def changes_table(page: Page, changes: Sequence[Regression]) -> Table[Regression
             "commit",
             "First commit",
             format=columns.short_commit,
-            link=lambda row: row.compare_url or (row.commit and page.commit_url(row.commit)),
+            link=lambda row: row.compare_url or (row.commit and page.link(f"commits/{row.commit}")),
             hint="The first on the default branch to show it. The link compares it with the last that did not",
         ),
         columns.gpu_hours_column(page, "extra_gpu_hours_per_week", "GPU-hours a week"),
         *columns.hidden("before_seconds", "after_seconds", "previous_commit"),
     ]
-    empty = "No job's median has made a lasting change in this period."
+    empty = "No lasting change was found. To show one, a job needs enough successes on both sides of it."
     return Table("changes", shown, changes, page.request, empty=empty, title="Slowdowns and speed-ups", page_size=10)
 
 
@@ -181,7 +181,6 @@ def _result_stat(row: TimeToResult) -> Stat:
 def _deciding_table(page: Page, rows: Sequence[DecidingJob]) -> Table[DecidingJob]:
     shown: list[Column[DecidingJob]] = [
         *columns.job_columns(page),
-        Column("trigger", "On", format=TRIGGERS.__getitem__),
         Column(
             "share",
             "Ended last",
@@ -190,6 +189,7 @@ def _deciding_table(page: Page, rows: Sequence[DecidingJob]) -> Table[DecidingJo
             whole=1,
             text=lambda row: f"{formats.percent(row.share)} ({formats.plural(row.times_last, 'push')})",
         ),
+        Column("trigger", "On", format=TRIGGERS.__getitem__),
         Column(
             "lead_p50_seconds",
             "Ended later by",

@@ -15,7 +15,7 @@ from ciboard.web.pages.frame import Page
 
 TRIGGERS = {"pull_request": "Pull requests", "default_branch": "Default branch"}
 _KINDS = {"setup": ("Set-up", SERIES[1]), "build": ("Build", SERIES[2]), "work": ("Work", SERIES[0])}
-_WAIT = ("Wait for a runner", COLORS["wait"])
+_WAIT = ("Wait", COLORS["wait"])
 
 
 class _Piece(NamedTuple):
@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
 
 def steps_by_job(page: Page, jobs: Sequence[MainJob]) -> go.Figure:
     """Each job's steps end to end from zero, and its wait to the left of zero."""
-    rows, longest = labels(job.job for job in jobs), 0.0
+    rows, longest = labels((job.job for job in jobs), 64), 0.0
     pieces: dict[tuple[str, str], list[_Piece]] = defaultdict(list)
     for row, job in zip(rows, jobs, strict=True):
         if wait := job.wait_p50_seconds:

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from ciboard import formats
 from ciboard.metrics.caches import DayCacheRate
 from ciboard.metrics.durations import DayDuration
+from ciboard.metrics.filter_options import first_active_day
 from ciboard.metrics.regressions import Regression
 from ciboard.web.charts import COLORS, SERIES, duration_axis, figure, plain
 from ciboard.web.pages import wording
@@ -16,6 +17,7 @@ from ciboard.web.pages.frame import Page
 from ingest.clock import DAY
 
 SMALL = 200
+_LEAST_DAYS = 7
 # In milliseconds. Left to itself, plotly gives a lone bar a width of one.
 DAY_BAR_WIDTH = 0.8 * DAY * 1000
 
@@ -38,13 +40,14 @@ class Count(NamedTuple):
 
 
 def day_axis(page: Page, *, with_times: bool = False) -> dict[str, Any]:
-    """The whole period, so that days without data show as such."""
+    """From the first execution to the period's end, so that days without data show, and a short history fills it."""
     filters = page.window.filters
-    first = datetime.combine(filters.since, time()) - timedelta(hours=0 if with_times else 12)
-    axis = {"type": "date", "range": [first.isoformat(), (first + timedelta(filters.days)).isoformat()]}
-    if with_times and filters.days < 4:
+    days = min(max((filters.until - first_active_day(page.window)).days + 1, _LEAST_DAYS), filters.days)
+    first = datetime.combine(filters.until - timedelta(days - 1), time()) - timedelta(hours=0 if with_times else 12)
+    axis = {"type": "date", "range": [first.isoformat(), (first + timedelta(days)).isoformat()]}
+    if with_times and days < 4:
         return axis
-    return axis | {"tickformat": "%-d %b"} | ({"dtick": DAY * 1000} if filters.days < 6 else {"nticks": 6})
+    return axis | {"tickformat": "%-d %b"} | ({"dtick": DAY * 1000} if days < 6 else {})
 
 
 def day_label(day: date) -> str:

@@ -63,6 +63,12 @@ class Page:
     def coverage(self) -> Coverage:
         return coverage(self.repository)
 
+    @property
+    def is_narrowed(self) -> bool:
+        """By any filter but the period."""
+        filters = self.window.filters
+        return filters != Filters(filters.since, filters.until)
+
     def link(self, name: str = "", **overrides: Parameter) -> str:
         """To another page, with this one's filters. None drops a filter, and a new period replaces all of the old."""
         replaced = PERIOD if overrides.keys() & PERIOD else ()

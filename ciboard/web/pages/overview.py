@@ -59,7 +59,8 @@ def _answer(page: Page, red: Sequence[RedJob], is_current: bool) -> str:
         return format_html("No job of {} passed or failed in this period, with these filters.", branch)
     verb = "is" if is_current else "ended this period"
     if not red:
-        return format_html("{} {} green: each job passed its latest run.", branch, verb)
+        jobs = "job that the filters leave" if page.is_narrowed else "job"
+        return format_html("{} {} green: each {} passed its latest run.", branch, verb, jobs)
     others = sum(not row.mirror for row in red[1:])
     return format_html(
         "{} {} red: {} has failed {}{}.",
@@ -77,23 +78,8 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
         note = f"{formats.count(getattr(now, field))} of {formats.plural(now.executions, 'execution')}"
         return Stat(label, formats.percent(share), note, change(share, was, better="lower", points=True), url)
 
-    no_gpu = "No GPU job succeeded" if now.gpu_executions else "No GPU job ran"
     return [
-        Stat(
-            "Median GPU job",
-            formats.duration(now.gpu_p50_seconds),
-            no_gpu if now.gpu_p50_seconds is None else f"p95 {formats.duration(now.gpu_p95_seconds)}",
-            change(now.gpu_p50_seconds, before.gpu_p50_seconds if before else None, better="lower"),
-            page.link("durations"),
-        ),
-        Stat(
-            "GPU-hours",
-            formats.hours(now.gpu_hours),
-            wording.assumed_part(now.gpu_hours, now.gpu_hours_assumed)
-            or formats.plural(now.gpu_executions, "GPU execution"),
-            change(now.gpu_hours, before.gpu_hours if before else None),
-            page.link("usage"),
-        ),
+        *(_gpu_stats if now.gpu_executions else _general_stats)(page, now, before),
         rate("Failures", "failures", page.link("causes")),
         rate("Flakes", "flakes", page.link("flakiness")),
         rate("Timeouts", "timeouts", page.link("timeouts")),
@@ -105,6 +91,45 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
             else no_caches.capitalize(),
             change(now.cache_hit_rate, before.cache_hit_rate if before else None, better="higher", points=True),
             page.link("caches"),
+        ),
+    ]
+
+
+def _gpu_stats(page: Page, now: Summary, before: Summary | None) -> list[Stat]:
+    return [
+        Stat(
+            "Median GPU job",
+            formats.duration(now.gpu_p50_seconds),
+            "No GPU job succeeded" if now.gpu_p50_seconds is None else f"p95 {formats.duration(now.gpu_p95_seconds)}",
+            change(now.gpu_p50_seconds, before.gpu_p50_seconds if before else None, better="lower"),
+            page.link("durations"),
+        ),
+        Stat(
+            "GPU-hours",
+            formats.hours(now.gpu_hours),
+            wording.assumed_part(now.gpu_hours, now.gpu_hours_assumed)
+            or formats.plural(now.gpu_executions, "GPU execution"),
+            change(now.gpu_hours, before.gpu_hours if before else None),
+            page.link("usage"),
+        ),
+    ]
+
+
+def _general_stats(page: Page, now: Summary, before: Summary | None) -> list[Stat]:
+    return [
+        Stat(
+            "Executions",
+            formats.count(now.executions),
+            "None on a GPU",
+            change(now.executions, before.executions if before else None),
+            page.executions_url(),
+        ),
+        Stat(
+            "Median wait",
+            formats.duration(now.wait_p50_seconds),
+            "No queue times" if now.wait_p50_seconds is None else f"p95 {formats.duration(now.wait_p95_seconds)}",
+            change(now.wait_p50_seconds, before.wait_p50_seconds if before else None, better="lower"),
+            page.link("pools"),
         ),
     ]
 

@@ -59,7 +59,7 @@ def red_table(page: Page, rows: Sequence[RedJob]) -> Table[RedJob]:
 
 def _commits(page: Page, row: RedJob) -> str:
     good, bad = (
-        wording.link(commit[:7], page.commit_url(commit)) if commit else "none found"
+        wording.link(commit[:7], page.link(f"commits/{commit}")) if commit else "none found"
         for commit in (row.last_good_commit, row.first_bad_commit)
     )
     compare = wording.link("Compare", row.compare_url) if row.compare_url else ""
@@ -94,7 +94,7 @@ def _runners(page: Page) -> Iterator[Alarm]:
                 f"failed {formats.rate(row.failures, row.executions)} where its peers would fail about "
                 f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
             )
-            url = page.executions_url(runner=row.runner, outcome="failure")
+            url = page.executions_url(runner=row.runner)
             yield Alarm("sick runner", "failure", row.runner, url, text)
 
 

@@ -11,7 +11,7 @@ from ciboard.metrics.regressions import Regression
 from ciboard.metrics.setbacks import setbacks
 from ciboard.metrics.timeout_advice import TimeoutAdvice, limit_points, timeout_advice
 from ciboard.metrics.timeouts import JobTimeouts, timeouts
-from ciboard.metrics.window import Window
+from ciboard.metrics.window import JobName, Window
 from ciboard.web.charts import Chart
 from ciboard.web.pages import columns, wording
 from ciboard.web.pages.frame import Page, repository_page
@@ -20,7 +20,7 @@ from ciboard.web.tables import Column, Table
 
 _CHARTS = 4
 _DOTS = 300
-FINDINGS = {
+_FINDINGS = {
     "hung": ("hung", "timeout"),
     "slow": ("too slow", "timeout"),
     "timed_out": ("timed out", "timeout"),
@@ -29,7 +29,7 @@ FINDINGS = {
     "no_limit": ("no limit", "cancelled"),
 }
 _SOURCES = {
-    None: "no workflow file read",
+    None: "not in a workflow file read",
     "default": "none set: GitHub's default",
     "default_approximate": "none set: GitHub's default",
     "runner_ceiling": "the most its runner allows",
@@ -39,16 +39,23 @@ _SOURCES = {
 @repository_page("timeouts", "Timeouts")
 def show(page: Page) -> HttpResponse:
     jobs, advice = timeouts(page.window), timeout_advice(page.window)
-    troubled: list[JobTimeouts | TimeoutAdvice] = [row for row in advice if row.kind != "no_limit"]
-    troubled += sorted(jobs, key=lambda row: (not row.near_misses, not row.gpu, -row.executions))
-    charted = list({(row.workflow, row.job): row for row in troubled}.values())[:_CHARTS]
     return page.render(
         "pages/timeouts.html",
-        answer=wording.sentences([_total(page), _next(page, advice), _unlimited(advice)]),
-        charts=[_small_chart(page, position, row) for position, row in enumerate(charted)],
+        answer=wording.sentences([_total(page), _next(page, advice), _unlimited(advice), _unknown(jobs)]),
+        charts=[_small_chart(page, position, row) for position, row in enumerate(_charted(jobs, advice))],
         advice=_advice_table(page, advice),
         jobs=_jobs_table(page, jobs),
     )
+
+
+def _charted(jobs: Sequence[JobTimeouts], advice: Sequence[TimeoutAdvice]) -> list[JobName]:
+    """Jobs in trouble, and as many of the busiest as fill the last row of two."""
+    troubled = [JobName(row.workflow, row.job) for row in advice if row.kind != "no_limit"]
+    others = sorted(
+        jobs, key=lambda row: (not row.near_misses, row.limit_minutes is None, not row.gpu, -row.executions)
+    )
+    ranked = dict.fromkeys([*troubled, *(JobName(row.workflow, row.job) for row in others)])
+    return list(ranked)[: _CHARTS if len(troubled) > 2 else 2]
 
 
 def _total(page: Page) -> str:
@@ -79,9 +86,16 @@ def _unlimited(advice: Sequence[TimeoutAdvice]) -> str:
     return f"No limit is set for {formats.plural(count, 'GPU job')}." if count else ""
 
 
-def _small_chart(page: Page, position: int, row: JobTimeouts | TimeoutAdvice) -> Chart:
+def _unknown(jobs: Sequence[JobTimeouts]) -> str:
+    count = sum(row.limit_minutes is None for row in jobs)
+    return f"Near misses are not measured for {formats.plural(count, 'job')}, whose limit is unknown." if count else ""
+
+
+def _small_chart(page: Page, position: int, row: JobName) -> Chart:
     window = page.window.changed(workflow=row.workflow, job=row.job)
-    return dots_chart(page, window, f"limit-{position}", wording.short(row.job), page.job_url(row.workflow, row.job))
+    return dots_chart(
+        page, window, f"limit-{position}", wording.short(row.job, 60), page.job_url(row.workflow, row.job)
+    )
 
 
 def dots_chart(
@@ -121,7 +135,7 @@ def advice_text(page: Page, row: TimeoutAdvice) -> str:
 def _advice_table(page: Page, advice: Sequence[TimeoutAdvice]) -> Table[TimeoutAdvice]:
     shown: list[Column[TimeoutAdvice]] = [
         *columns.job_columns(page),
-        Column("kind", "Finding", format=lambda kind: FINDINGS[kind][0], badge=lambda row: FINDINGS[row.kind][1]),
+        Column("kind", "Finding", format=lambda kind: _FINDINGS[kind][0], badge=lambda row: _FINDINGS[row.kind][1]),
         Column(
             "sentence", "Advice", text=lambda row: format_html('<div class="prose">{}</div>', advice_text(page, row))
         ),

@@ -24,6 +24,7 @@ _DOTS = {
 }
 # A limit this many times the longest execution would flatten the dots.
 _FAR = 4
+_FEW = 40
 
 
 def limit_dots(page: Page, points: Sequence[LimitPoint], height: int, changes: Sequence[Regression] = ()) -> go.Figure:
@@ -32,7 +33,7 @@ def limit_dots(page: Page, points: Sequence[LimitPoint], height: int, changes: S
     kinds: dict[str, list[LimitPoint]] = defaultdict(list)
     for point in points:
         kinds["near miss" if point.near_miss else point.outcome].append(point)
-    traces = [_dots(page, kind, kinds[kind]) for kind in _DOTS if kind in kinds]
+    traces = [_dots(page, kind, kinds[kind], larger=len(points) < _FEW) for kind in _DOTS if kind in kinds]
     top = float(max(point.duration_seconds for point in points))
     if limit_is_drawn(points):
         traces.insert(0, _limit_line(points))
@@ -56,14 +57,14 @@ def _time(point: LimitPoint) -> str:
     return point.started_at.isoformat()[:19]
 
 
-def _dots(page: Page, kind: str, points: Sequence[LimitPoint]) -> go.Scatter:
+def _dots(page: Page, kind: str, points: Sequence[LimitPoint], *, larger: bool) -> go.Scatter:
     tone, symbol, size = _DOTS[kind]
     return go.Scatter(
         name=kind.capitalize(),
         x=[_time(point) for point in points],
         y=[point.duration_seconds for point in points],
         mode="markers",
-        marker={"color": COLORS[tone], "symbol": symbol, "size": size, "opacity": 0.85},
+        marker={"color": COLORS[tone], "symbol": symbol, "size": size + 3 * larger, "opacity": 0.85},
         hovertext=[
             f"{kind.capitalize()}: {formats.duration(point.duration_seconds)}"
             f", limit {wording.limit(point.limit_minutes)}"

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from datetime import date
 
 from django.utils.html import format_html, format_html_join
-from django.utils.text import Truncator
 
 from ciboard import formats
 from ciboard.metrics.regressions import Regression
@@ -13,7 +12,8 @@ ASSUMED = "assuming 1 GPU"
 
 
 def short(name: str, limit: int = 80) -> str:
-    return Truncator(name).chars(limit)
+    """Cut in the middle, as matrix legs differ at the end."""
+    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[-(limit // 2 - 1) :]}"
 
 
 def link(text: str, url: str | None) -> str:
@@ -27,7 +27,8 @@ def sentences(parts: Iterable[str]) -> str:
 
 def gpu_hours(hours: float, assumed: float = 0) -> str:
     """Such as "12.5 GPU-hours", with the part that rests on an assumed count."""
-    amount = f"{formats.hours(hours).removesuffix(' h')} GPU-hours"
+    number = formats.hours(hours).removesuffix(" h")
+    amount = f"{number} GPU-hour{'' if number == '1' else 's'}"
     return f"{amount} ({assumed_part(hours, assumed)})" if assumed else amount
 
 

@@ -1,0 +1,46 @@
+import pytest
+
+from ciboard.metrics.rollups import refresh
+from ciboard.paths import page_path
+from ingest.store import store
+from tests.support.browser import sign_in
+from tests.support.payloads import job, rerun, run
+from tests.support.shown import show
+
+
+def spots(rows):
+    return {(row["workflow"], row["job"], row.get("step")): row for row in rows}
+
+
+def test_the_core_pages_show_what_the_demo_planted(client, demo):
+    planted = demo.planted
+    overview, durations, flakiness, caches, timeouts = (
+        show(client, demo.repository, name) for name in ("", "durations", "flakiness", "caches", "timeouts")
+    )
+
+    assert overview.text(".notices").startswith("Made-up data.")
+    assert spots(overview.rows("red"))[planted.broken]["first_bad_commit"] == planted.bad_commits[0]
+    assert all(each in overview.text("#now") for each in ("backed up", planted.sick_runner, "silent"))
+    assert len(overview.drawings()) == 4
+    assert spots(durations.rows("changes"))[planted.slowdown]["commit"] == planted.slowdown_commit
+    assert spots(flakiness.rows("ranking"))[planted.fixed_flake]["status"] == "fixed"
+    assert planted.tolerated_failure.step in flakiness.follow("Hidden failures").text("#hidden")
+    assert "Passed when re-run" in flakiness.follow("Infrastructure").text("#lost")
+    assert "::test_" in flakiness.follow("Flaky tests").text("#tests")
+    assert planted.cache_drop.step in caches.text("#drops")
+    assert "ccache" in caches.text("#compilers")
+    assert {row["job"]: row["kind"] for row in timeouts.rows("advice")}[planted.hang.job] == "hung"
+    assert "Hung" in timeouts.follow(planted.hang.job, "#advice").text("#findings")
+
+
+@pytest.mark.system
+def test_a_large_overview_fetches_its_fixes(page, site, repository, monkeypatch):
+    monkeypatch.setattr("ciboard.web.pages.overview.LARGE", 1)
+    second = rerun(first := run(), 60)
+    store(repository, [second], [job(first, steps=[("Test", "failure", 5)]), job(second)])
+    refresh(repository)
+    sign_in(page, site)
+
+    page.goto(site + page_path(repository.full_name))
+
+    assert '"Test" is flaky' in page.locator("#fix-first li").inner_text()

@@ -1,0 +1,149 @@
+from datetime import timedelta
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from ingest import clock
+from ingest.models import LogState, SyncState
+from ingest.store import store_log_absence
+from tests.support.history import stored
+from tests.support.payloads import DAY, START, WORKFLOW
+from tests.support.series import store_series
+from tests.support.shown import Shown, show
+
+PAGES = ["", "fixes", "durations", "flakiness", "caches", "timeouts", "executions"]
+CPU = {"labels": ["ubuntu-latest"], "runner_name": "GitHub Actions 1"}
+
+
+def query(url):
+    return {name: value for name, (value,) in parse_qs(urlsplit(url).query).items()}
+
+
+def synced(repository, **fields):
+    now = clock.now()
+    state = {"since": now - 90 * 86400, "polled_at": now - 300, "is_backfilled": True} | fields
+    SyncState.objects.create(repository=repository, **state)
+
+
+def test_filters_narrow_a_page_and_follow_every_link_of_the_sidebar(client, repository):
+    store_series(repository, [10, 10])
+    store_series(repository, [10], name="lint", **CPU)
+    filters = {"days": "14", "branch": "main", "event": "push", "workflow": WORKFLOW, "gpu": "false"}
+
+    page = show(client, repository, "executions", **filters, executions_sort="job")
+
+    assert page.text(".answer").startswith("1 execution in this period")
+    assert [query(url) for url in page.links(".nav")] == [filters] * len(page.links(".nav"))
+    assert query(page.link("Reset")) == {"executions_sort": "job"}
+
+
+def test_a_jobs_page_keeps_the_filters_but_does_not_pass_on_its_job(client, repository):
+    store_series(repository, [10])
+
+    job = show(client, repository, "durations", days=14).follow("test", "#jobs")
+
+    assert query(job.url) == {"days": "14", "workflow": WORKFLOW, "job": "test"}
+    assert query(job.link("Flakiness", ".nav")) == {"days": "14"}
+
+
+def test_durations_open_on_gpu_jobs_only_where_there_are_any(client, repository):
+    store_series(repository, [10], name="lint", **CPU)
+    assert [row["job"] for row in show(client, repository, "durations").rows("jobs")] == ["lint"]
+
+    store_series(repository, [10])
+    page = show(client, repository, "durations")
+    assert [row["job"] for row in page.rows("jobs")] == ["test"]
+    assert '<option value="" selected>GPU only' in page.html
+    assert query(page.link("Flakiness", ".nav")) == {}
+    assert len(show(client, repository, "durations", gpu="all").rows("jobs")) == 2
+
+
+def test_a_preset_wins_over_the_dates_that_the_bar_sends_along(client, repository):
+    store_series(repository, [10, 10], every=9 * DAY)
+    dates = {"since": START.date(), "until": START.date()}
+
+    def days(period):
+        rows = show(client, repository, "executions", days=period, **dates).rows("executions")
+        return [row["started_at"][:10] for row in rows]
+
+    assert days("custom") == [str(START.date())]
+    assert days(7) == [str(START.date() + timedelta(9))]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("days", "0"),
+        ("days", "²"),
+        ("days", "9" * 5000),
+        ("since", "2026-02-30"),
+        ("since", "2999-01-01"),
+        ("since", "2000-01-01"),
+        ("until", "0001-01-01"),
+        ("gpu", "<b>"),
+        ("outcome", "red"),
+        ("flake", "1"),
+        ("run_id", str(2**63)),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_a_bad_value_is_named(client, repository, name, value):
+    store_series(repository, [10])
+
+    page = show(client, repository, "executions", branch="main", **{name: value})
+
+    assert page.response.status_code == 400
+    assert f"The parameter {name} cannot be “{value[:20]}" in page.text()
+    without = page.follow("Open the page without it")
+    assert (without.response.status_code, query(without.url)) == (200, {"branch": "main"})
+
+
+def test_a_jobs_page_needs_a_job(client, repository):
+    page = show(client, repository, "job", workflow=WORKFLOW)
+    assert (page.response.status_code, page.text("h1")) == (400, "The parameter job is missing")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_an_empty_window_says_why_and_leads_on(client, repository, name):
+    waiting = show(client, repository, name)
+    assert "No job has been read yet" in waiting.text("#first-jobs")
+
+    store_series(repository, [10])
+    synced(repository)
+    assert "No execution matches these filters" in show(client, repository, name, branch="a\0b").text()
+    latest = show(client, repository, name, days=7).follow("Show the latest activity")
+    assert latest.response.status_code == 200
+    assert "No job ran" not in latest.text()
+
+
+@pytest.mark.parametrize(
+    ("state", "notice"),
+    [
+        ({}, ""),
+        ({"is_backfilled": False}, "History is still being read, so these figures are incomplete. See progress"),
+        ({"polled_at": clock.now() - 7300}, "Newer runs may be missing. GitHub was last read 2 h ago. See why"),
+        ({"error": "No access."}, "Reading from GitHub fails, so new runs are missing. No access. See the data"),
+        ({"is_gone": True}, "GitHub no longer shows this repository. What was read is kept. See the data"),
+    ],
+)
+def test_the_state_of_the_sync_is_said(client, repository, state, notice):
+    store_series(repository, [10])
+    synced(repository, **state)
+
+    page = show(client, repository, "caches")
+
+    assert page.text(".notices") == notice
+    assert page.links(".notices") == ["/repos/acme/trainer/data"] * bool(notice)
+    assert "Read from GitHub" in page.text("#coverage")
+
+
+def test_gaps_are_said(client, repository):
+    [job] = store_series(repository, [10])
+    store_log_absence(repository, stored(repository, job), LogState.EXPIRED)
+    synced(repository)
+
+    assert show(client, repository).text(".notices") == "Gaps in the data: logs expired (1). See why"
+
+
+def test_a_private_repository_shows_nothing_to_a_stranger_even_for_a_bad_value(client, repository):
+    assert Shown(client, "/repos/acme/trainer/durations?days=x").response.status_code == 302
