@@ -41,14 +41,14 @@ def require_broker() -> None:
     if not settings.REDIS_URL:
         raise CommandError("REDIS_URL is not set. Set it and DATABASE_URL, or run `ciboard up`, which needs neither.")
     try:
-        _redis(settings.REDIS_URL).ping()
+        redis_at(settings.REDIS_URL).ping()
     except redis.RedisError as error:
         raise CommandError(f"Cannot use Redis: {str(error).rstrip('.')}. Start it, or correct REDIS_URL.") from None
 
 
 def nudge(path: str) -> bool:
     """Asks for a job to be run. Returns False, and sends nothing, while no worker has taken the last such message."""
-    if _redis(settings.REDIS_URL).llen(_queue(path)):
+    if redis_at(settings.REDIS_URL).llen(_queue(path)):
         return False
     app.send_task("ciboard.run", [path], queue=_queue(path), retry=False)
     return True
@@ -110,5 +110,5 @@ def _keep_djangos_logging(**_: Any) -> None:
 
 
 @cache
-def _redis(url: str) -> redis.Redis:
+def redis_at(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=10)

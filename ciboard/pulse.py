@@ -16,17 +16,17 @@ def note() -> None:
         settings.HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
         (settings.HOME / _FILE).touch()
     if settings.REDIS_URL:
-        from ciboard.celery import _redis  # Slow to import, and rarely needed.
+        from ciboard.celery import redis_at  # Slow to import, and rarely needed.
 
-        _redis(settings.REDIS_URL).set(_KEY, 1, ex=_LASTS_SECONDS)
+        redis_at(settings.REDIS_URL).set(_KEY, 1, ex=_LASTS_SECONDS)
 
 
 def is_felt() -> bool:
     """With Redis, from any machine; without, from this one."""
     if settings.REDIS_URL:
-        from ciboard.celery import _redis
+        from ciboard.celery import redis_at
 
-        return bool(_redis(settings.REDIS_URL).exists(_KEY))
+        return bool(redis_at(settings.REDIS_URL).exists(_KEY))
     try:
         return time.time() - (settings.HOME / _FILE).stat().st_mtime < _LASTS_SECONDS
     except OSError:

@@ -37,16 +37,11 @@ ARCHIVED = (
     "digest.Subscription_repositories",
     "digest.Mail",
     "alerts.Alert",
-    "digest.Subscription",
-    "digest.Subscription_repositories",
-    "digest.Mail",
-    "alerts.Alert",
 )
 DISPOSABLE = (
     "metrics.Rollup",
     "ingest.Budget",
     "access.Attempt",
-    "alerts.Webhook",
     "alerts.Webhook",
     "sessions.Session",
     # Django's own, which `migrate` fills and ciboard does not use.
