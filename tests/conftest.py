@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from ingest.models import Repository
 
-pytest_plugins = ["tests.support.browser", "tests.support.demo", "tests.support.services"]
+pytest_plugins = ["tests.support.browser", "tests.support.demo", "tests.support.services", "tests.support.visiting"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -1,0 +1,46 @@
+from tests.support.attempts import GPU, attempts, failed_test, series
+from tests.support.visiting import HOSTILE
+
+NO_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
+
+
+def test_like_failures_are_one_cause(repository, visit):
+    attempts(repository, 0, "F.", log=NO_MEMORY, **GPU)
+    [newest] = attempts(repository, 100, "F", log=NO_MEMORY, name="other", labels=["gpu"])
+    attempts(repository, 200, "F", log=failed_test())
+    attempts(repository, 300, "F")
+    page = visit(repository, "causes")
+    assert page.answer == (
+        f"3 failures come down to 2 causes. The commonest, “{NO_MEMORY}”, explains 2 in 2 jobs. "
+        "For 1 more, no log was read."
+    )
+    table = page.one("#causes")
+    assert table.rows()[0][1:6] == ["GPU out of memory", "2", "2 2 commits", "1.2 h 0.2 h assuming 1 GPU", "1 of 1"]
+    assert table.link(NO_MEMORY).endswith(f"/executions/{newest['id']}")
+    assert len(page.follow(table.one("tbody").link("2")).one("#executions").rows()) == 2
+    bars = {bar["name"]: bar["y"] for bar in page.one("#daily").traces()}
+    assert bars == {"GPU out of memory": [2], "test": [1], "log not read": [1]}
+
+
+def test_without_logs_causes_are_not_measured(repository, visit):
+    series(repository, 0, "FF")
+    assert visit(repository, "causes").answer == "The causes of 2 failures are not measured: no log of theirs was read."
+
+
+def test_without_failures_it_says_so(repository, visit):
+    assert "No job has been read yet" in visit(repository, "causes").text
+    series(repository, 0, ".C")
+    assert visit(repository, "causes").answer == "Nothing failed or timed out in this period."
+
+
+def test_on_the_demo_each_count_leads_to_as_many_executions(demo, visit):
+    page = visit(demo.repository, "causes")
+    assert f"{demo.planted.outage[0]:%-d %b}" in page.one("#bursts").text
+    for row in page.one("#causes").one("tbody").all("tr")[:6]:
+        count = row.all("a")[1]
+        assert page.follow(count.attributes["href"]).answer.startswith(f"{count.text} of ")
+
+
+def test_hostile_lines_stay_text(repository, visit):
+    attempts(repository, 0, "FF", log=f"RuntimeError: {HOSTILE}")
+    visit(repository, "causes").assert_inert()
