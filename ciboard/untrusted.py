@@ -9,7 +9,9 @@ _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u206
 _LOOK_ALIKES = str.maketrans("<>[]*~`|\\", "‹›［］∗∼ˋ∣⧵")
 _LOOSE_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
 # Inside a mention, an entity, an issue's number, an emoji's name, a URL or a domain; and before a list's marker.
-_JOINTS = re.compile(r"(?<=[@&#])(?=\S)|(?<=:)(?=[^\s\d])|(?<=\S\.)(?=[^\W\d])|(?<=\d\.\d)(?=\d*\.\d)|^(?=\W|\d+[.)])")
+_JOINTS = re.compile(
+    r"(?<=[@&#])(?=\S)|(?<=:)(?=[^\s\d])|(?<=\S\.)(?=[^\W\d])|(?<=\d\.\d)(?=\d*\.\d)|^(?=[-+=#]|\d+[.)])"
+)
 
 
 def one_line(text: str, most: int = 80) -> str:

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from ciboard.access.guards import member_required, repository_view, signed_in
 from ciboard.access.models import User
 from ciboard.access.visibility import visible_repositories
+from ciboard.alerts.posting import last_error
 from ciboard.digest import rendering, schedule, subscriptions
 from ciboard.digest.forms import SubscriptionForm
 from ciboard.digest.models import Mail, Subscription
@@ -76,6 +77,7 @@ def own_subscription(request: HttpRequest) -> HttpResponse:
         "mails": [(mail, sight is None or sight.issuperset(mail.repository_ids)) for mail in recent],
         "subscribers": _subscribers() if member.is_admin else None,
         "mail_folder": settings.EMAIL_FILE_PATH,
+        "alert_error": last_error() if member.is_admin and settings.ALERT_WEBHOOK_URL else "",
         "links_are_guessed": not settings.PUBLIC_URL,
     }
     return render(request, "digest/settings.html", context)

@@ -126,8 +126,8 @@ def _lines(part: Section, style: type[_Text]) -> Iterator[str]:
             yield f"{number}. {style.linked(f'{title}. {each.action} {each.evidence}'.strip(), each.url)}"
         yield ""
     yield from _figures(part.figures_title, part.figures, style)
-    yield from _groups(part.older, style)
     yield from _figures("Median duration of the largest jobs", part.jobs, style)
+    yield from _groups(part.older, style)
     yield from (style.plain(part.coverage), "")
 
 

@@ -6,14 +6,23 @@ from dataclasses import dataclass
 
 from ciboard import formats
 from ciboard.metrics.fix_first import Fix
-from ciboard.metrics.news import Finding
+from ciboard.metrics.news import Kind
 from ciboard.metrics.weekly import Trend, WeeklyDigest
 from ciboard.paths import page_path
 from ciboard.server import site_url
 from ciboard.untrusted import one_line
 
-_MOST_FINDINGS = {"new": 8, "continuing": 5, "fixed": 4}
-_MOST_EVIDENCE = 2
+_MOST_FINDINGS = {"new": 6, "continuing": 4, "fixed": 4}
+_LABELS: dict[Kind, str] = {
+    "red_job": "Branch",
+    "sick_runner": "Runner",
+    "timeouts": "Timeouts",
+    "flake": "Flaky",
+    "slowdown": "Slower",
+    "speedup": "Faster",
+    "cache_drop": "Cache",
+    "nearing_limit": "Time limit",
+}
 _MOST_GAPS = 3
 _LONGEST_SENTENCE = 360
 _LONGEST_PATH = 500
@@ -21,6 +30,7 @@ _LONGEST_PATH = 500
 
 @dataclass(frozen=True)
 class Line:
+    label: str
     text: str
     url: str
 
@@ -128,8 +138,10 @@ def _group(digest: WeeklyDigest, status: str) -> list[Group]:
     for at, each in enumerate(found):
         seen[each.kind] += 1
         turns.append((seen[each.kind], at))
-    shown: list[Finding] = [found[at] for at in sorted(at for _, at in sorted(turns)[: _MOST_FINDINGS[status]])]
-    lines = [Line(one_line(each.sentence, _LONGEST_SENTENCE), _link(each.page, digest)) for each in shown]
+    shown = [found[at] for at in sorted(at for _, at in sorted(turns)[: _MOST_FINDINGS[status]])]
+    lines = [
+        Line(_LABELS[each.kind], one_line(each.sentence, _LONGEST_SENTENCE), _link(each.page, digest)) for each in shown
+    ]
     # With no week before, some of these may well be new.
     title = "Open" if status == "continuing" and not digest.previous else status.capitalize()
     return [Group(status, title, lines, len(found) - len(shown))] if lines else []
@@ -142,7 +154,7 @@ def _actions(digest: WeeklyDigest) -> list[Action]:
             url=_link(fix.page, digest),
             gain=_gain(fix),
             action=one_line(fix.action, _LONGEST_SENTENCE),
-            evidence=" ".join(one_line(each, _LONGEST_SENTENCE) for each in fix.evidence[:_MOST_EVIDENCE]),
+            evidence=one_line("".join(fix.evidence[:1]), _LONGEST_SENTENCE),
         )
         for fix in digest.actions
     ]
@@ -203,17 +215,16 @@ def _figure(
 
 def _coverage(digest: WeeklyDigest) -> str:
     known = digest.coverage
-    parts = [
-        f"Days are in UTC. GitHub was last read on {known.as_of:%Y-%m-%d at %H:%M}."
-        if known.as_of
-        else "Days are in UTC."
-    ]
+    parts = ["Days are in UTC."]
+    if known.as_of:
+        parts.append(f"GitHub was last read on {known.as_of:%Y-%m-%d at %H:%M}.")
     if known.runs_listed:
+        logs = f", and {known.logs_read:,} of {known.logs_wanted:,} wanted logs" if known.logs_wanted else ""
+        parts.append(f"Of all history, {known.runs_read:,} of {known.runs_listed:,} runs are read{logs}.")
+    for gap in known.gaps[:_MOST_GAPS]:
         parts.append(
-            f"Of all history, {known.runs_read:,} of {known.runs_listed:,} runs are read, and {known.logs_read:,} of "
-            f"{known.logs_wanted:,} wanted logs."
+            f"{gap.kind.replace('_', ' ').capitalize()} ({gap.count:,}): {one_line(gap.reason, _LONGEST_SENTENCE)}"
         )
-    parts += [f"Missing, {gap.count:,}: {one_line(gap.reason, _LONGEST_SENTENCE)}" for gap in known.gaps[:_MOST_GAPS]]
     if len(known.gaps) > _MOST_GAPS:
         parts.append(f"The Data page lists {formats.plural(len(known.gaps) - _MOST_GAPS, 'more gap')}.")
     if known.days_pending:

@@ -1,19 +1,20 @@
 """A week's findings, each told as new, continuing or fixed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from datetime import date
+from typing import Literal, TypeVar
 
 from ciboard import formats
-from ciboard.metrics.cache_costs import cache_drops
+from ciboard.metrics.cache_costs import CacheDrop, cache_drops
 from ciboard.metrics.flake_ranking import flake_ranking
 from ciboard.metrics.health import health
-from ciboard.metrics.regressions import regressions, speedups
+from ciboard.metrics.regressions import Regression, regressions, speedups
 from ciboard.metrics.runners import Runner, runners
 from ciboard.metrics.stats.proportions import rate_drop_p_value
 from ciboard.metrics.timeout_advice import timeout_advice
 from ciboard.metrics.timeouts import timeouts
-from ciboard.metrics.urgent import green_jobs, red_sentence, runner_sentence
+from ciboard.metrics.urgent import cause_clause, green_jobs, red_sentence, runner_sentence
 from ciboard.metrics.window import JobName, Window
 from ciboard.paths import page_path
 from ciboard.untrusted import one_line
@@ -22,6 +23,7 @@ from ingest import clock
 Status = Literal["new", "continuing", "fixed"]
 Kind = Literal["red_job", "sick_runner", "timeouts", "flake", "slowdown", "speedup", "cache_drop", "nearing_limit"]
 
+_Change = TypeVar("_Change", Regression, CacheDrop)
 _FIXED_BELOW = 0.02
 
 
@@ -61,6 +63,10 @@ def _place(job: str, step: str | None) -> str:
     return f"“{one_line(step)}” in {one_line(job)}" if step else one_line(job)
 
 
+def _cost(gpu_hours: float) -> str:
+    return f", which cost {formats.hours(gpu_hours)} of GPU time" if gpu_hours else ""
+
+
 def _red_jobs(week: Window, before: Window | None) -> Iterator[Finding]:
     """As of now: a break that was mended this morning is no news, and one from this morning is."""
     until_now, branch = week.changed(until=clock.today()), week.repository.default_branch
@@ -97,8 +103,9 @@ def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
         count_before = then.breaches + then.step_breaches if then else 0
         executions = formats.plural(each.executions, "execution")
         if count:
-            cost = f", which cost {formats.hours(each.gpu_hours_lost)} of GPU time" if each.gpu_hours_lost else ""
-            sentence = f"{one_line(each.job)} timed out in {formats.count(count)} of {executions}{cost}."
+            sentence = (
+                f"{one_line(each.job)} timed out in {formats.count(count)} of {executions}{_cost(each.gpu_hours_lost)}."
+            )
             yield _of_job(week, "timeouts", "new" if before and not count_before else "continuing", name, sentence)
         elif (
             then
@@ -114,36 +121,56 @@ def _flakes(week: Window) -> Iterator[Finding]:
         if each.status == "fixed":
             what = f"has passed {formats.plural(each.clean_executions, 'time')} since its last flake"
         else:
-            cost = f", which cost {formats.hours(each.gpu_hours_lost)} of GPU time" if each.gpu_hours_lost else ""
-            what = f"flaked in {formats.count(each.flakes)} of {formats.plural(each.executions, 'execution')}{cost}"
+            what = f"flaked in {formats.count(each.flakes)} of {formats.plural(each.executions, 'execution')}"
+            what += _cost(each.gpu_hours_lost) + cause_clause(each.failure_class)
         names = {"workflow": each.workflow, "job": each.job, "step": each.step}
         page = page_path(week.repository.full_name, "step", **names)
         yield Finding("flake", each.status, f"{_place(each.job, each.step)} {what}.", page, **names)
 
 
+def _lately(metric: Callable[[Window], list[_Change]], week: Window) -> Iterator[tuple[_Change, bool]]:
+    """Changes of the last two weeks, and whether each is news: one late in a week can be told only in the next."""
+    before = week.previous()
+    changes = metric(week.changed(since=before.filters.since))
+    told = {(each.workflow, each.job) for each in (metric(before) if changes else ())}
+    for each in changes:
+        began = each.day if isinstance(each, Regression) else each.since.date()
+        yield each, began >= week.filters.since or (each.workflow, each.job) not in told
+
+
 def _changes_of_speed(week: Window) -> Iterator[Finding]:
-    for each in (*regressions(week), *speedups(week)):
-        slower = each.after_seconds > each.before_seconds
-        sentence = (
-            f"{one_line(each.job)} {'slowed' if slower else 'sped up'} from {formats.duration(each.before_seconds)} "
-            f"to {formats.duration(each.after_seconds)} on {each.day:%A}"
-            + (f", most of all in “{one_line(each.step)}”" if each.step else "")
-            + (f", from commit {each.commit[:7]}." if each.commit else ".")
-        )
-        name = JobName(each.workflow, each.job)
-        yield _of_job(
-            week, "slowdown" if slower else "speedup", "new" if slower else "fixed", name, sentence, each.step
-        )
+    for each, is_new in _lately(regressions, week):
+        name, sentence = JobName(each.workflow, each.job), _speed_sentence(each, "slowed")
+        yield _of_job(week, "slowdown", "new" if is_new else "continuing", name, sentence, each.step)
+    for each, is_new in _lately(speedups, week):
+        if is_new:
+            name, sentence = JobName(each.workflow, each.job), _speed_sentence(each, "sped up")
+            yield _of_job(week, "speedup", "fixed", name, sentence, each.step)
+
+
+def _speed_sentence(change: Regression, verb: str) -> str:
+    return (
+        f"{one_line(change.job)} {verb} from {formats.duration(change.before_seconds)} to "
+        f"{formats.duration(change.after_seconds)} on {_day(change.day)}"
+        + (f", most of all in “{one_line(change.step)}”" if change.step else "")
+        + (f", from commit {change.commit[:7]}." if change.commit else ".")
+    )
 
 
 def _cache_drops(week: Window) -> Iterator[Finding]:
-    for each in cache_drops(week):
+    for each, is_new in _lately(cache_drops, week):
         sentence = (
             f"The {each.measure.replace('_', ' ')} of {_place(each.job, each.step)} fell from "
-            f"{formats.percent(each.rate_before)} to {formats.percent(each.rate_after)} on {each.since:%A}."
+            f"{formats.percent(each.rate_before)} to {formats.percent(each.rate_after)} on {_day(each.since)}."
         )
         page = page_path(week.repository.full_name, "caches", workflow=each.workflow, job=each.job)
-        yield Finding("cache_drop", "new", sentence, page, each.workflow, each.job, each.step)
+        yield Finding(
+            "cache_drop", "new" if is_new else "continuing", sentence, page, each.workflow, each.job, each.step
+        )
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b}"
 
 
 def _nearing_limits(week: Window) -> Iterator[Finding]:
@@ -151,6 +178,6 @@ def _nearing_limits(week: Window) -> Iterator[Finding]:
         if day := each.reaches_limit_on:
             sentence = (
                 f"{one_line(each.job)} grows by {formats.duration(each.growth_seconds_per_day)} a day, and its slower "
-                f"passes reach its time limit by {day.day} {day:%B}."
+                f"passes reach its time limit by {_day(day)}."
             )
             yield _of_job(week, "nearing_limit", "continuing", JobName(each.workflow, each.job), sentence)

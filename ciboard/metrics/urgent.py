@@ -92,9 +92,12 @@ def red_sentence(job: RedJob, branch: str) -> str:
 def runner_sentence(runner: Runner) -> str:
     return (
         f"Runner {one_line(runner.runner)} failed {runner.failures:,} of {runner.executions:,} executions, where "
-        f"its peers' rate would give {runner.expected_failures or 0:,.1f}"
-        + (f"; the main cause is {runner.main_cause}." if runner.main_cause not in (None, "other") else ".")
+        f"its peers' rate would give {runner.expected_failures or 0:,.1f}{cause_clause(runner.main_cause)}."
     )
+
+
+def cause_clause(failure_class: str | None) -> str:
+    return "" if failure_class in (None, "other") else f" (main cause: {failure_class})"
 
 
 def stall_sentence(known: Coverage) -> str:

@@ -82,6 +82,15 @@ def test_only_a_change_beyond_chance_is_called_worse(synced, timeouts, trend):
     assert statuses(digest, "timeouts") == {("test", "new")}
 
 
+@pytest.mark.parametrize(("slow_in_week_before", "status"), [(2, "new"), (12, "continuing")])
+def test_a_slowdown_is_new_in_the_first_week_that_can_tell_it(synced, slow_in_week_before, status):
+    slow = {"name": "train", "steps": [("Test", "success", 40)]}
+    series(synced, 0, "." * 20, name="train")
+    series(synced, 2 * DAY, "." * slow_in_week_before, **slow)
+    series(synced, WEEK, "." * 20, **slow)
+    assert statuses(fresh_digest(synced), "slowdown") == {("train", status)}
+
+
 def test_names_stay_text_in_every_format(synced):
     synced.default_branch = "=?utf-8?q?a=0A?=\n<b>"
     synced.save()

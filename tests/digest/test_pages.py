@@ -1,7 +1,10 @@
+import html
+import re
 import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import time_machine
@@ -9,6 +12,7 @@ from django.utils import timezone
 
 from ciboard.access import tokens
 from ciboard.access.models import User
+from ciboard.alerts.models import Webhook
 from ciboard.digest import delivery, subscriptions
 from ciboard.digest.models import Mail, Subscription
 from ciboard.metrics.rollups import refresh
@@ -71,8 +75,19 @@ def test_an_admin_sees_subscribers_refusals_and_where_mail_goes(client, mailbox,
     assert "550 No such list" in page
     settings.EMAIL_FILE_PATH = "/data/mail"
     assert "It is written to <code>/data/mail" in client.get("/settings/digest").text
+    settings.ALERT_WEBHOOK_URL = "http://127.0.0.1:0"
+    Webhook.objects.create(error="The webhook answered 404.")
+    assert "The webhook answered 404." in client.get("/settings/digest").text
     client.post(f"/settings/digest/{Subscription.objects.get().pk}/end")
     assert not Subscription.objects.get().is_active
+
+
+def test_every_link_in_the_demos_mail_leads_to_a_page(client, demo):
+    client.force_login(User.objects.create(email="admin@example.com", is_admin=True))
+    mail = client.get(f"/api/v1/repos/{demo.repository}/digest?format=html").text
+    links = {urlsplit(url).path: url for url in map(html.unescape, re.findall(r'href="(.*?)"', mail))}
+    assert len(links) > 6
+    assert {url: status for url in links.values() if (status := client.get(url, follow=True).status_code) != 200} == {}
 
 
 def test_the_api_gives_each_format(client, member, synced):
