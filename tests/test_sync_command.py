@@ -108,3 +108,15 @@ def test_a_bad_day_or_rules_file_is_named(hosted, settings, tmp_path):
     settings.RULES_FILE = tmp_path / "rules.toml"
     settings.RULES_FILE.write_text("[[ignore")
     assert "rules.toml" in one_line()
+
+
+@pytest.mark.system
+def test_with_redis_it_only_prompts_the_workers_and_says_when_none_answers(
+    github, hosted, redis_server, settings, monkeypatch
+):
+    settings.REDIS_URL = redis_server.url
+    monkeypatch.setenv("CELERY_BROKER_WRITE_URL", redis_server.url)
+    monkeypatch.setattr("ciboard.management.watching.PATIENCE", 1.5)
+    assert "Start one with `ciboard worker`" in one_line()
+    assert not github.requests
+    assert redis_server.client.llen("ciboard:ingest.tasks.fetch") == 1  # however often it prompted
