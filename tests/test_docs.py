@@ -73,7 +73,9 @@ def test_the_help_lists_the_commands(monkeypatch, capsys):
 
 
 def test_every_command_is_documented():
-    documented = {name for page in PAGES for name in re.findall(r"ciboard ([a-z-]+)", page.read_text())}
+    documented = {
+        name for page in PAGES for name in re.findall(r"(?:ciboard |`(?=[a-z-]+ [A-Z]))([a-z-]+)", page.read_text())
+    }
     assert set(COMMANDS) - documented == set()
 
 

@@ -4,27 +4,24 @@ import gzip
 import json
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from ciboard.api.routes import ROUTES
+from ingest import clock
 from tests.system.parts import Api, new_token
 
 pytestmark = pytest.mark.system
 
 MANAGE = Path(__file__).parents[2] / "manage.py"
-# These depend on the time of asking, or need a parameter.
-LEFT_OUT = {"waiting-jobs", "stuck-jobs", "silent-schedules", "pools", "durations/legs"}
-TABLES = [
-    "executions?limit=1000",
-    *(
-        route.path
-        for routes in ROUTES.values()
-        for route in routes
-        if route.path not in LEFT_OUT and "{" not in route.path
-    ),
-]
+# These depend on the time of asking, as would a window that reaches today.
+LIVE = {"waiting-jobs", "stuck-jobs", "silent-schedules", "pools"}
+QUERY = f"until={clock.today() - timedelta(1)}"
+PLAIN = [route for routes in ROUTES.values() for route in routes if not (route.options or "{" in route.path)]
+TABLES = [f"{route.path}?{QUERY if route.takes_window else ''}" for route in PLAIN if route.path not in LIVE]
+TABLES.append(f"executions?{QUERY}&limit=1000")
 DEMO = """
 from datetime import UTC, datetime, timedelta
 from ciboard.demo.history import generate
@@ -43,7 +40,7 @@ def test_answers_and_a_token_survive_both_moves(product, postgres, tmp_path):
     product.run("migrate")
     name, token = product.python(DEMO).strip(), new_token(product)
     before = Api(product.serve(), token).answers(name, TABLES)
-    assert before["summary"]["executions"] > 1000
+    assert before[f"summary?{QUERY}"]["executions"] > 1000
 
     product.run("export", "first.gz")
     product.run("import", "first.gz", **on_postgres)
