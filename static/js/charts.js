@@ -58,7 +58,7 @@ function template() {
         bordercolor: "var(--control-border)",
         font: { family, size: 12, color: "var(--text)" },
       },
-      legend: { orientation: "h", xref: "container", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", font: { color: "var(--text)" } },
+      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", font: { color: "var(--text)" } },
       shapedefaults: { line: { color: "var(--muted)", width: 1 } },
       annotationdefaults: { arrowcolor: "var(--muted)", arrowwidth: 1 },
       xaxis: { ...axis, showgrid: false, showline: true },
@@ -118,7 +118,7 @@ async function draw(chart) {
     shortenNames(source);
     thinTicks((source.layout.xaxis ??= {}), 0.4 * chart.clientWidth);
   } else if (source.layout.xaxis?.type === "date") {
-    thinTicks(source.layout.xaxis, 0.9 * chart.clientWidth);
+    thinTicks(source.layout.xaxis, 0.8 * chart.clientWidth);
   }
   const { data, layout } = withColors(source, colorResolver());
   await Plotly.react(chart, data, layout, { displayModeBar: false });
