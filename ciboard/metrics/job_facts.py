@@ -73,3 +73,11 @@ def matrix_legs(window: Window, workflow: str, job: str) -> list[JobDuration]:
     if len(legs) < 2:
         return []
     return sorted((row for row in durations(window) if row.job in legs), key=lambda row: row.job)
+
+
+def with_legs(window: Window) -> Window:
+    """Widens a window of one job to the jobs that share its definition, and so its limit."""
+    own, wide = window.executions, window.changed(job=None)
+    table = wide.executions
+    legs = np.isin(table["definition"], np.unique(own["definition"][own["definition"] > 0]))
+    return wide.narrowed(np.isin(table["job"], np.union1d(table["job"][legs], own["job"])))

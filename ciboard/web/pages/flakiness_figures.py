@@ -12,6 +12,8 @@ from ciboard.web.charts import COLORS, NAME_AXIS, figure, labels, plain
 from ciboard.web.pages.figures import day_axis, day_label
 from ciboard.web.pages.frame import Page
 
+_MOST_DAYS_WITH_GAPS = 62
+
 
 def heatmap(page: Page, steps: Sequence[StepName], cells: Sequence[StepDayFlakiness], *, flakes: bool) -> go.Figure:
     """Of flakes, or else of failures. A day on which a step did not run is blank."""
@@ -36,6 +38,7 @@ def heatmap(page: Page, steps: Sequence[StepName], cells: Sequence[StepDayFlakin
         x=[day.isoformat() for day in days],
         y=labels((f"{step.job} › {step.step}" for step in steps), 60),
         z=[[cell and count(cell) for cell in row] for row in grid],
+        xgap=1 if len(days) < _MOST_DAYS_WITH_GAPS else 0,
         zmin=0,
         zmax=max(most, 2),
         # One is already news, so the scale leaps from grey to colour.

@@ -8,7 +8,7 @@ from ciboard import formats
 from ciboard.metrics.cache_costs import cache_costs
 from ciboard.metrics.durations import JobDuration, StepDuration, daily_step_durations, durations, step_durations
 from ciboard.metrics.flakiness import flakiness
-from ciboard.metrics.job_facts import job_facts, matrix_legs
+from ciboard.metrics.job_facts import job_facts, matrix_legs, with_legs
 from ciboard.metrics.regressions import regressions, speedups
 from ciboard.metrics.setbacks import Setbacks, setbacks
 from ciboard.metrics.timeout_advice import timeout_advice
@@ -55,7 +55,7 @@ def show(page: Page) -> HttpResponse:
     totals, steps, legs = setbacks(window), step_durations(window), matrix_legs(window, workflow, job)
     changes = [*regressions(window), *speedups(window)]
     # Legs share a limit, so the advice for one rests on them all.
-    advice = [row for row in timeout_advice(window.changed(job=None)) if row.job == job]
+    advice = [row for row in timeout_advice(with_legs(window)) if row.job == job]
     return page.render(
         "pages/job.html",
         **heading,

@@ -13,12 +13,14 @@ from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.frame import Page
 
 _MOST_LEGS = 24
+_LEAST_SHARE = 0.015
 
 
 def steps_by_day(page: Page, steps: Sequence[StepDuration], days: Sequence[StepDay], height: int = 280) -> go.Figure:
     """The longest steps in colours of their own, in the order in which they run, under all the others."""
     longest = sorted(steps, key=lambda row: -row.total_seconds)[: len(SERIES) - 2]
-    named = [row.step for row in steps if row in longest and row.total_seconds]
+    visible = _LEAST_SHARE * sum(row.total_seconds for row in steps)
+    named = [row.step for row in steps if row in longest and row.total_seconds > visible]
     stacks: dict[str | None, dict[date, float]] = {step: defaultdict(float) for step in (*named, None)}
     totals: dict[date, float] = defaultdict(float)
     for row in days:

@@ -142,9 +142,7 @@ def _advice_table(page: Page, advice: Sequence[TimeoutAdvice]) -> Table[TimeoutA
         Column(
             "suggested_minutes",
             "Minutes",
-            text=lambda row: (
-                f"{row.limit_minutes:g} → {row.suggested_minutes}" if row.suggested_minutes else columns.NONE
-            ),
+            text=lambda row: f"{row.limit_minutes:g} → {row.suggested_minutes}" if row.suggested_minutes else "",
             numeric=True,
             hint="The present timeout-minutes, and the one suggested",
             note=lambda row: file_link(page, row.file, row.line),
@@ -167,9 +165,6 @@ def _kinds(row: JobTimeouts) -> str:
 def _jobs_table(page: Page, jobs: Sequence[JobTimeouts]) -> Table[JobTimeouts]:
     shown: list[Column[JobTimeouts]] = [
         *columns.job_columns(page),
-        columns.gpu_column(),
-        Column("limit_minutes", "Limit", numeric=True, format=wording.limit, note=limit_note, hint="Its newest"),
-        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
         Column(
             "timeouts",
             "Timeouts",
@@ -188,6 +183,9 @@ def _jobs_table(page: Page, jobs: Sequence[JobTimeouts]) -> Table[JobTimeouts]:
             lambda row: columns.of_job(page, row, near_miss=True),
             "Successes that took 90% of their limit or more",
         ),
+        columns.count_column("executions", "Executions", lambda row: columns.of_job(page, row)),
+        Column("limit_minutes", "Limit", numeric=True, format=wording.limit, note=limit_note, hint="Its newest"),
+        columns.gpu_column(),
         columns.gpu_hours_column(page, "gpu_hours_lost", "GPU-hours lost"),
         *columns.hidden("limit_source", "breaches", "inferred_breaches", "step_breaches"),
     ]
