@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 from ciboard import formats
 from ciboard.metrics.cache_costs import CacheDrop, cache_drops
+from ciboard.metrics.causes import in_outage
 from ciboard.metrics.flake_ranking import flake_ranking
 from ciboard.metrics.health import health
 from ciboard.metrics.regressions import Regression, regressions, speedups
@@ -117,9 +118,12 @@ def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
 
 
 def _flakes(week: Window) -> Iterator[Finding]:
+    outages = set(week.executions["id"][in_outage(week)].tolist())
     for each in flake_ranking(week):
         if each.status == "fixed":
             what = f"has passed {formats.plural(each.clean_executions, 'time')} since its last flake"
+        elif each.failed_execution_id in outages and each.status == "new":
+            continue  # An outage fails many steps at once, and makes none of them flaky.
         else:
             what = f"flaked in {formats.count(each.flakes)} of {formats.plural(each.executions, 'execution')}"
             what += _cost(each.gpu_hours_lost) + cause_clause(each.failure_class)
