@@ -5,7 +5,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q
+from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
@@ -131,7 +132,7 @@ def _by_hash(repositories: dict[int, str], text: str) -> list[Found]:
 
 
 def _by_words(repositories: dict[int, str], words: list[str]) -> list[Found]:
-    """Repositories, then workflows, jobs and steps: one more than are shown, if there are that many."""
+    """Repositories, then workflows, jobs and steps, the shortest names first."""
     found = [
         Found("repository", name, "", name, page_path(name))
         for name in repositories.values()
@@ -139,14 +140,16 @@ def _by_words(repositories: dict[int, str], words: list[str]) -> list[Found]:
     ]
     # SQLite's LIKE knows the case of ASCII letters only.
     tests = [Q(text__icontains=word) if word.isascii() else Q(text__iregex=re.escape(word)) for word in words]
-    every = Name.objects.filter(repository_id__in=list(repositories))
-    nested = every.filter(parent__gt=0).alias(is_job=Exists(Name.objects.filter(id=OuterRef("parent"), parent=0)))
-    workflows = Name.objects.filter(id__in=nested.values("parent"), parent=0)
-    rows: list[tuple[int, int, str]] = []
-    for kind in (workflows, nested.filter(is_job=True), nested.filter(is_job=False)):
-        if (room := _MOST_FOUND + 1 - len(found) - len(rows)) > 0:
-            matching = kind.filter(*tests).order_by("repository_id", "id")[:room]
-            rows += sorted(matching.values_list("repository_id", "parent", "text"), key=lambda row: (len(row[2]), row))
+    # The sum keeps the database off the repository's index, whose order is random: a plain scan is far quicker.
+    nested = Name.objects.alias(of=F("repository_id") + 0).filter(parent__gt=0, of__in=list(repositories))
+    workflows = Name.objects.filter(*tests, id__in=nested.values("parent"), parent=0).order_by(Length("text"), "id")
+    is_job = Exists(Name.objects.filter(id=OuterRef("parent"), parent=0))
+    jobs_then_steps = nested.filter(*tests).order_by(is_job.desc(), Length("text"), "id")
+    rows = [
+        row
+        for kind in (workflows, jobs_then_steps)
+        for row in kind.values_list("repository_id", "parent", "text")[: _MOST_FOUND + 1]
+    ]
     parents = names.entries_of(parent for _, parent, _ in rows)
     paths = names.texts_of(grandparent for grandparent, _ in parents.values())
     for pk, parent, text in rows:
