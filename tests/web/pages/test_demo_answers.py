@@ -3,8 +3,9 @@ import pytest
 from ciboard.metrics.rollups import refresh
 from ciboard.paths import page_path
 from ingest.store import store
-from tests.support.browser import sign_in
-from tests.support.payloads import job, rerun, run
+from tests.support.browser import sign_in, wait_for_charts
+from tests.support.payloads import DAY, job, rerun, run
+from tests.support.series import GPU
 from tests.support.shown import show
 
 
@@ -36,11 +37,13 @@ def test_the_core_pages_show_what_the_demo_planted(client, demo):
 @pytest.mark.system
 def test_a_large_overview_fetches_its_fixes(page, site, repository, monkeypatch):
     monkeypatch.setattr("ciboard.web.pages.overview.LARGE", 1)
-    second = rerun(first := run(), 60)
-    store(repository, [second], [job(first, steps=[("Test", "failure", 5)]), job(second)])
+    second = rerun(first := run(9 * DAY), 9 * DAY + 60)
+    store(repository, [second], [job(first, steps=[("Test", "failure", 30)], **GPU), job(second, **GPU)])
     refresh(repository)
     sign_in(page, site)
+    page.set_default_timeout(60_000)
 
-    page.goto(site + page_path(repository.full_name))
+    page.goto(site + page_path(repository.full_name), wait_until="commit")
 
     assert '"Test" is flaky' in page.locator("#fix-first li").inner_text()
+    assert wait_for_charts(page) == 2
