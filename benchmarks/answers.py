@@ -33,7 +33,10 @@ _PAGES = [
     "commits",
     "executions",
     "data",
+    "fixes",
+    "digest",
 ]
+_UNFILTERED = r"\{|urgent|digest"
 # Days, and the most milliseconds that the goal allows.
 _WINDOWS = {30: 300, 90: 1000}
 
@@ -79,9 +82,10 @@ def _measure(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
         for route, path, own in _routes(repository.full_name):
             if not re.search(arguments.only, route):
                 continue
-            each = {"queries": float(_count_queries(path, {} if "{" in route else _query(30, own)))}
+            filtered = not re.search(_UNFILTERED, route)
+            each = {"queries": float(_count_queries(path, _query(30, own) if filtered else {}))}
             for days in _WINDOWS:
-                queries = [{} if "{" in route else _query(days, filters | own) for filters in _FILTERS]
+                queries = [_query(days, filters | own) if filtered else {} for filters in _FILTERS]
                 _time(browser, url + path, queries[0])
                 times = [_time(browser, url + path, query) for query in queries * arguments.repeats]
                 each[str(days)] = float(np.percentile(times, 95))
@@ -103,7 +107,7 @@ def _routes(name: str) -> list[tuple[str, str, dict[str, str]]]:
 
     needs = {"job": _JOB, "step": _JOB | {"step": "Install"}, "durations/legs": _JOB, "durations/steps/daily": _JOB}
     pages = [*_PAGES, "job", "step", "runs/{id}", "executions/{id}"]
-    tables = ["executions", *(route.path for routes in ROUTES.values() for route in routes)]
+    tables = ["executions", "digest", *(route.path for routes in ROUTES.values() for route in routes)]
     return [
         ("page {home}", "/", {}),
         *((f"page /{page}", f"/repos/{name}/{filled(page)}", needs.get(page, {})) for page in pages),

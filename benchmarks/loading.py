@@ -8,9 +8,11 @@ from django.db import transaction
 
 from benchmarks import history
 from ciboard.metrics.rollups import refresh
+from ingest import clock
 from ingest.logs import Failure, LogFindings, Restore
-from ingest.models import Job, Repository
-from ingest.store import store, store_listing, store_logs, store_workflow_file
+from ingest.models import Job, Repository, SyncState
+from ingest.store import store, store_listings, store_logs, store_workflow_file
+from ingest.sync import tally
 
 NAME = "bench/large"
 _CAUSES = [("test", f"FAILED tests/test_{n}.py::test_case") for n in range(300)] + [
@@ -23,11 +25,15 @@ def large_repository(jobs: int, steps: int) -> Repository:
     """One that an earlier run left is used again."""
     repository = Repository.objects.named(NAME)
     if repository is None:
-        repository = Repository.objects.create(host="benchmark", github_id=1, full_name=NAME, is_demo=True)
+        repository = Repository.objects.create(host="benchmark", github_id=1, full_name=NAME)
         _fill(repository, jobs, steps)
     stored = Job.objects.filter(repository=repository).count()
     if not jobs <= stored < jobs + 2 * history.JOBS_PER_RUN:
         sys.exit(f"This database holds {stored:,} jobs, not {jobs:,}. Give an empty one.")
+    # As a finished sync leaves it.
+    synced = {"since": clock.now() - history.DAYS * clock.DAY, "polled_at": clock.now(), "is_backfilled": True}
+    SyncState.objects.update_or_create(repository=repository, defaults=synced)
+    tally.write(repository.pk)
     refresh(repository)
     return repository
 
@@ -40,8 +46,7 @@ def _fill(repository: Repository, jobs: int, steps: int) -> None:
     while page := list(itertools.islice(made, 100)):
         listed = {job["id"]: job for _, each in page for job in each}
         with transaction.atomic():
-            for commit in {run["head_sha"] for run, _ in page}:
-                store_listing(repository, "", commit, files)
+            store_listings(repository, {("", run["head_sha"]): files for run, _ in page})
             stored = store(repository, [run for run, _ in page], list(listed.values()))
             logs = [(job, _findings(dice, listed[job.github_id])) for job in stored.jobs]
             store_logs(repository, [(job, findings) for job, findings in logs if findings != LogFindings()])

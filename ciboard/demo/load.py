@@ -14,7 +14,7 @@ from ingest.store import (
     log_steps,
     store,
     store_annotations,
-    store_listing,
+    store_listings,
     store_log_absence,
     store_logs,
     store_workflow_file,
@@ -47,8 +47,10 @@ def _store_workflows(repository: Repository, commits: dict[str, dict[str, bytes]
     hashes = {content: hashlib.sha1(content, usedforsecurity=False).hexdigest() for content in files}
     for content, path in files.items():
         store_workflow_file(repository, hashes[content], path, content)
-    for commit, listing in commits.items():
-        store_listing(repository, "", commit, {path: hashes[content] for path, content in listing.items()})
+    listings = {
+        ("", commit): {path: hashes[content] for path, content in each.items()} for commit, each in commits.items()
+    }
+    store_listings(repository, listings)
 
 
 def _store_evidence(repository: Repository, history: History) -> None:

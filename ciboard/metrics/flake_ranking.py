@@ -10,7 +10,7 @@ import numpy as np
 from ciboard.metrics.codes import CLASS_NAMES, StepResult
 from ciboard.metrics.health import deciding_executions, run_by_run
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.spans import at_least, end_of
+from ciboard.metrics.spans import at_least, end_of, once_per_window
 from ciboard.metrics.stats.groups import Groups, pair, ratio, unpair
 from ciboard.metrics.stats.proportions import rate_drop_p_value, wilson_lower_bound
 from ciboard.metrics.stats.tallies import commonest
@@ -104,50 +104,52 @@ class FlakyTest:
 def flake_ranking(window: Window) -> list[RankedFlake]:
     """Most GPU-hours lost first, then by the Wilson bound; fixed ones last."""
     history = at_least(window, _HISTORY_DAYS).executions
-    step, result, owner = _flaky_steps(history)
-    steps, start = Groups(step), history["start"][owner].astype(np.int64)
-    inside, flaked = start >= window.first_day * DAY, result == StepResult.FLAKED
-    failed, signature = result >= StepResult.FAILED, history["signature"][owner]
+    red, step, flaked, owner = _failures_of_flaky_steps(history)
+    steps, start = Groups(step), red["start"][owner].astype(np.int64)
+    inside, signature = start >= window.first_day * DAY, red["signature"][owner]
 
     # A failure that nobody re-ran is no flake, but one that reads the same shows that the flake is still there.
-    ways = pair(step[failed], signature[failed])
-    alike = flaked.copy()
-    alike[failed] |= np.isin(ways, ways[flaked[failed]]) & (signature[failed] > 0)
-    since_last = np.arange(len(step)) > steps.last_row(alike)[steps.of_row]
-    clean, before, recurrences = steps.count(since_last & ~failed), steps.count(~since_last), steps.count(alike)
+    ways = pair(step, signature)
+    alike = flaked | (np.isin(ways, ways[flaked]) & (signature > 0))
+    last_alike = steps.last_row(alike)
+    passes, passes_inside, clean = _passes(history, steps.keys, window.first_day * DAY, start[last_alike])
+    earlier_failures = steps.count(np.arange(len(step)) <= last_alike[steps.of_row])
 
     # An execution's hours go to the first step that failed in it.
-    lost = steps.sum(history.gpu_hours()[owner], flaked & inside & (history["failed_step"][owner] == step))
-    executions, failures, flakes = steps.count(inside), steps.count(inside & failed), steps.count(inside & flaked)
-    classes, signatures = commonest(steps, history["failure_class"][owner], flaked), commonest(steps, signature, flaked)
+    lost = steps.sum(red.gpu_hours()[owner], flaked & inside & (red["failed_step"][owner] == step))
+    recurrences, failures, flakes = steps.count(alike), steps.count(inside), steps.count(inside & flaked)
+    classes, signatures = commonest(steps, red["failure_class"][owner], flaked), commonest(steps, signature, flaked)
     first = start[steps.first_row(alike)]
     lately = min(end_of(window), clock.now()) - _NEW_FOR
     is_new = ((first >= lately) & (first - _NEW_FOR >= history["start"].min(initial=2**32 - 1))).tolist()
+    newest = owner[steps.last_row(flaked)]
+    last_start, last_id, passed_id = (red[column][newest].tolist() for column in ("start", "id", "flake_passed_id"))
 
     names, texts, tests = window.step_names(steps.keys), window.texts(signatures), defaultdict(list)
     for test in flaky_tests(window):
         tests[test.workflow, test.job, test.step].append(test.test)
-    rows = []
-    for at, (id_, last) in enumerate(zip(steps.keys, history.rows(owner[steps.last_row(flaked)]), strict=True)):
-        fixed = _is_fixed(recurrences[at], before[at], clean[at])
-        if not flakes[at] and not (fixed and last["start"] >= (window.first_day - window.filters.days) * DAY):
+    rows, period_before = [], (window.first_day - window.filters.days) * DAY
+    for at, id_ in enumerate(steps.keys):
+        fixed = _is_fixed(recurrences[at], passes[at] - clean[at] + earlier_failures[at], clean[at])
+        if not flakes[at] and not (fixed and last_start[at] >= period_before):
             continue
+        executions = passes_inside[at] + failures[at]
         rows.append(
             RankedFlake(
                 *names[id_],
                 status="fixed" if fixed else "new" if is_new[at] else "continuing",
-                executions=executions[at],
+                executions=executions,
                 failures=failures[at],
                 flakes=flakes[at],
-                flake_rate=ratio(flakes[at], executions[at]),
-                wilson_lower_bound=wilson_lower_bound(flakes[at], executions[at]),
+                flake_rate=ratio(flakes[at], executions),
+                wilson_lower_bound=wilson_lower_bound(flakes[at], executions),
                 gpu_hours_lost=round(lost[at], 4),
                 clean_executions=clean[at],
-                last_flake_at=to_datetime(last["start"]),
+                last_flake_at=to_datetime(last_start[at]),
                 failure_class=CLASS_NAMES[classes[at]],
                 signature=texts[signatures[at]] or None,
-                failed_execution_id=last["id"],
-                passed_execution_id=last["flake_passed_id"] or None,
+                failed_execution_id=last_id[at],
+                passed_execution_id=passed_id[at] or None,
                 tests=tests[names[id_]][:_MOST_TESTS],
             )
         )
@@ -201,6 +203,7 @@ def infrastructure_flakes(window: Window) -> list[InfrastructureFlake]:
     return sorted(rows, key=lambda row: (-row.gpu_hours_lost, -row.flakes, row.pool))
 
 
+@once_per_window
 def flaky_tests(window: Window) -> list[FlakyTest]:
     """Most flakes first."""
     table = window.failed_tests
@@ -221,17 +224,35 @@ def flaky_tests(window: Window) -> list[FlakyTest]:
     return sorted(rows, key=lambda row: (-row.flakes, -row.failures, row.workflow, row.job, row.step, row.test))
 
 
-def _flaky_steps(executions: Table) -> tuple[Column, Column, Column]:
-    """The id, result and execution's position of every counted execution of a step that has a flake."""
-    red = executions.where(executions["red"] & ~executions["mirror"]).steps("step", "result")
-    flaky = np.unique(red["step"][red["result"] == StepResult.FLAKED])
-    steps = executions.steps("step", "result")
-    is_flaky = np.zeros(int(steps["step"].max(initial=0)) + 1, bool)
-    is_flaky[flaky] = True
-    chosen = np.flatnonzero(is_flaky[steps["step"]])
-    owner = executions.step_owners()[chosen]
-    counted = (steps["result"][chosen] != StepResult.UNCOUNTED) & ~executions["mirror"][owner]
-    return steps["step"][chosen[counted]], steps["result"][chosen[counted]], owner[counted]
+def _failures_of_flaky_steps(executions: Table) -> tuple[Table, Column, Column, Column]:
+    """The red executions, and for each failure of a step that has a flake: the step, whether it is one, and whose."""
+    red = executions.where(executions["red"] & ~executions["mirror"])
+    steps = red.steps("step", "result")
+    flaked = steps["result"] == StepResult.FLAKED
+    chosen = (flaked | (steps["result"] == StepResult.FAILED)) & np.isin(steps["step"], steps["step"][flaked])
+    return red, steps["step"][chosen], flaked[chosen], red.step_owners()[chosen]
+
+
+def _passes(executions: Table, steps: list[int], since: int, after: Column) -> tuple[list[int], list[int], list[int]]:
+    """Each step's passes: in all, from `since` on, and after its own moment in `after`."""
+    # Every other step shares the last place, which is then dropped.
+    places = np.full(max(steps, default=0) + 2, len(steps), np.intp)
+    places[steps] = np.arange(len(steps))
+    moments, counts = np.append(after, 0).astype(np.uint32), np.zeros((3, len(steps) + 1), np.int64)
+    # A day at a time, since these arrays then stay in the processor's cache.
+    for day, columns in executions.steps_by_day("step", "result") if steps else ():
+        place = places.take(columns["step"], mode="clip")
+        place[columns["result"] > StepResult.HIDDEN] = len(steps)
+        starts = executions["start"][day]
+        passed = np.bincount(place, minlength=len(moments))
+        counts[0] += passed
+        counts[1] += passed * (starts[0] >= since)
+        counts[2] += passed * (starts[0] > moments)
+        that_day = ((starts[0] <= moments) & (moments < starts[-1]))[place].nonzero()[0]
+        later = np.repeat(starts, executions["step_count"][day])[that_day] > moments[place[that_day]]
+        counts[2] += np.bincount(place[that_day[later]], minlength=len(moments))
+    total, inside, clean = counts[:, :-1].tolist()
+    return total, inside, clean
 
 
 def _is_fixed(recurrences: int, executions_before: int, clean: int) -> bool:

@@ -1,6 +1,6 @@
 """One table of the rollups over many days, read a column at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,29 +63,28 @@ class Table:
 
     def steps(self, *columns: str) -> dict[str, Column]:
         """Columns of the steps of these executions, in order. `step_owners` says whose each is."""
-        pieces = {column: [np.empty(0, TABLES["steps"][column])] for column in columns}
-        for block, chosen in zip(self._blocks, self._step_positions(), strict=True):
-            for column in columns:
-                pieces[column].append(block["steps"][column][chosen])
-        return {column: np.concatenate(parts) for column, parts in pieces.items()}
+        days = [steps for _, steps in self.steps_by_day(*columns)]
+        return {
+            name: np.concatenate([np.empty(0, TABLES["steps"][name]), *(day[name] for day in days)]) for name in columns
+        }
+
+    def steps_by_day(self, *columns: str) -> Iterator[tuple[slice, dict[str, Column]]]:
+        """For each day with executions, their positions in this table and columns of their steps."""
+        bounds = self._starts if self._rows is None else np.searchsorted(self._rows, self._starts)
+        for block, first, begin, end in zip(self._blocks, self._starts, bounds, bounds[1:], strict=False):
+            if begin < end:
+                chosen = slice(None) if self._rows is None else _step_positions(block, self._rows[begin:end] - first)
+                yield slice(begin, end), {name: block["steps"][name][chosen] for name in columns}
 
     def step_owners(self) -> Column:
         """For each row of `steps`, the position of its execution in this table."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self["step_count"])
 
-    def _step_positions(self) -> list[Column | slice]:
-        if self._rows is None:
-            return [slice(None)] * len(self._blocks)
-        bounds = np.searchsorted(self._rows, self._starts)
-        positions: list[Column | slice] = []
-        for day, block in enumerate(self._blocks):
-            rows = self._rows[bounds[day] : bounds[day + 1]] - self._starts[day]
-            if not len(rows):
-                positions.append(slice(0))
-                continue
-            all_counts = block["executions"]["step_count"].astype(np.int64)
-            counts = all_counts[rows]
-            # How far each chosen execution's steps lie from where they will land.
-            shifts = np.cumsum(all_counts)[rows] - np.cumsum(counts)
-            positions.append(np.repeat(shifts, counts) + np.arange(counts.sum()))
-        return positions
+
+def _step_positions(block: Block, rows: Column) -> Column:
+    all_counts = block["executions"]["step_count"].astype(np.int64)
+    counts = all_counts[rows]
+    # How far each chosen execution's steps lie from where they will land.
+    shifts = np.cumsum(all_counts)[rows] - np.cumsum(counts)
+    positions: Column = np.repeat(shifts, counts) + np.arange(counts.sum())
+    return positions

@@ -1,7 +1,7 @@
 """The only writer of facts. Storing the same thing twice, or in another order, ends in the same state."""
 
-from ingest.store.evidence import log_steps, store_annotations, store_log, store_log_absence, store_logs
-from ingest.store.files import store_listing, store_workflow_file, store_workflow_ref
+from ingest.store.evidence import log_steps, store_annotations, store_log_absence, store_logs
+from ingest.store.files import store_listings, store_workflow_file, store_workflow_ref
 from ingest.store.marks import touch_all
 from ingest.store.payloads import PayloadError
 from ingest.store.records import Stored, store
@@ -12,8 +12,7 @@ __all__ = [
     "log_steps",
     "store",
     "store_annotations",
-    "store_listing",
-    "store_log",
+    "store_listings",
     "store_log_absence",
     "store_logs",
     "store_workflow_file",

@@ -47,11 +47,6 @@ def log_steps(job: Job, names: Mapping[int, str] | None = None) -> list[LogStep]
     ]
 
 
-def store_log(repository: Repository, job: Job, findings: LogFindings, log_rules: str = "") -> bool:
-    """Returns whether this is the first log to show a cache in that job on that pool."""
-    return bool(store_logs(repository, [(job, findings)], log_rules))
-
-
 def store_logs(repository: Repository, logs: Sequence[tuple[Job, LogFindings]], log_rules: str = "") -> list[Job]:
     """Returns the jobs whose log is the first to show a cache in that job on that pool."""
     for job, findings in logs:

@@ -15,15 +15,19 @@ from ingest.workflows import WorkflowError, parse_workflow
 _MOST_BYTES = 2**20 + 1
 
 
-def store_listing(repository: Repository, source: str, ref: str, files: Mapping[str, str]) -> None:
-    """`files` maps each path to its blob's hash, and is empty where GitHub has no listing to give."""
-    text = json.dumps(dict(files), sort_keys=True) if files else ""
+def store_listings(repository: Repository, listings: Mapping[tuple[str, str], Mapping[str, str]]) -> None:
+    """By source and ref, each path's blob hash. One that is empty, where GitHub has none to give, replaces nothing."""
+    texts = {key: json.dumps(dict(files), sort_keys=True) if files else "" for key, files in listings.items()}
     with transaction.atomic():
         bulk.lock(repository)
-        files_id = intern(repository, [text])[text]
-        listing = WorkflowListing(repository_id=repository.pk, source=source, ref=ref, files_id=files_id)
-        bulk.upsert([listing], ["repository_id", "source", "ref"], ["files_id"] if files else [])
-        _touch_users(repository, [listing])
+        ids, key = intern(repository, texts.values()), ["repository_id", "source", "ref"]
+        rows = [
+            WorkflowListing(repository_id=repository.pk, source=source, ref=ref, files_id=ids[text])
+            for (source, ref), text in texts.items()
+        ]
+        bulk.upsert([row for row in rows if row.files_id], key, ["files_id"])
+        bulk.upsert([row for row in rows if not row.files_id], key)
+        _touch_users(repository, rows)
 
 
 def store_workflow_file(repository: Repository, sha: str, path: str, content: bytes) -> str:

@@ -8,7 +8,7 @@ from django.db.models import Max
 from ingest import bulk, clock
 from ingest.github import Refused, api
 from ingest.models import Kind, Name, Run, Task
-from ingest.store import store_listing, store_workflow_file, store_workflow_ref
+from ingest.store import store_listings, store_workflow_file, store_workflow_ref
 from ingest.store.records import jobs_of_runs, runs_by_id
 from ingest.sync import plan, queue
 from ingest.sync.handler import Done, Fetch, Handler, Scope
@@ -32,10 +32,9 @@ def _prepare_listings(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
 
 def _save_listings(scope: Scope, done: Done) -> None:
     runs = Run.objects.filter(repository=scope.repository)
-    own_refs = []
-    for task, files in done:
-        source, _, ref = task.key.partition(":")
-        store_listing(scope.repository, source, ref, files)
+    listings, own_refs = {task.key.partition(":")[::2]: files for task, files in done}, []
+    store_listings(scope.repository, listings)
+    for (source, ref), files in listings.items():
         if not source:
             own_refs.append(ref)
         elif files:
@@ -49,7 +48,7 @@ def _save_listings(scope: Scope, done: Done) -> None:
 def _listing_refused(scope: Scope, task: Task, refusal: Refused) -> bool:
     source, _, ref = task.key.partition(":")
     if refusal.is_absent:
-        store_listing(scope.repository, source, ref, {})
+        store_listings(scope.repository, {(source, ref): {}})
     return False
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from ciboard.metrics.cache_costs import cache_costs, cache_drops, hours_lost_to_misses
 from ingest.logs import LogFindings, Restore
-from ingest.store import store_log
+from ingest.store import store_logs
 from tests.support import payloads
 from tests.support.history import add_log, stored, window
 from tests.support.series import restored, store_series, wobble
@@ -79,9 +79,8 @@ def test_no_drop(repository, results):
 def test_keys_that_change_by_design_are_judged_by_restore_rate(repository, later, measures):
     results = ["hit"] * 18 + [later] * 12
     for job, result in zip(store_series(repository, [10] * 30), results, strict=True):
-        store_log(
-            repository, stored(repository, job), LogFindings((Restore("ccache-action", result, prefix_match=True),))
-        )
+        findings = LogFindings((Restore("ccache-action", result, prefix_match=True),))
+        store_logs(repository, [(stored(repository, job), findings)])
     assert [drop.measure for drop in cache_drops(window(repository))] == measures
 
 

@@ -3,7 +3,7 @@ import pytest
 from ciboard.metrics.executions import newest
 from ciboard.metrics.flakiness import flakiness
 from ciboard.metrics.timeouts import timeouts
-from ingest.store import store, store_listing, store_workflow_file
+from ingest.store import store, store_listings, store_workflow_file
 from tests.support.history import add_log, add_workflow, annotate, window
 from tests.support.payloads import DAY, WORKFLOW, job, run, sha, stamp
 
@@ -140,7 +140,7 @@ def test_a_limit_in_another_repositorys_workflow_is_read_when_its_file_arrives(r
     push = run(referenced_workflows=[{"path": f"acme/Shared/{path}@v1", "sha": commit}])
     store(repository, [push], [job(push, "call / test")])
     add_workflow(repository, f"on: push\njobs:\n  call:\n    uses: acme/shared/{path}@v1\n", WORKFLOW)
-    store_listing(repository, "acme/Shared", commit, {path: "b10b"})
+    store_listings(repository, {("acme/Shared", commit): {path: "b10b"}})
     assert only(repository).limit_minutes is None
 
     store_workflow_file(repository, "b10b", path, workflow(75).replace("push", "workflow_call").encode())

@@ -7,7 +7,7 @@ from ciboard.metrics.window import Filters, Window
 from ingest import clock
 from ingest.logs import read_log
 from ingest.models import Job, Run
-from ingest.store import log_steps, store_annotations, store_listing, store_log, store_workflow_file
+from ingest.store import log_steps, store_annotations, store_listings, store_logs, store_workflow_file
 from tests.support import payloads
 
 
@@ -28,11 +28,11 @@ def annotate(repository, job, *messages):
 def add_log(repository, job, *lines):
     row = stored(repository, job)
     text = "".join(f"{job['started_at'][:-1]}.0000000Z {line}\n" for line in lines)
-    store_log(repository, row, read_log([text.encode()], log_steps(row), failed=row.conclusion != "success"))
+    store_logs(repository, [(row, read_log([text.encode()], log_steps(row), failed=row.conclusion != "success"))])
 
 
 def add_workflow(repository, text, path=payloads.WORKFLOW, commits=None):
     """Makes it the only workflow file at those commits, or at the commits of all stored runs."""
     store_workflow_file(repository, payloads.sha(text), path, text.encode())
-    for commit in commits or set(Run.objects.filter(repository=repository).values_list("commit", flat=True)):
-        store_listing(repository, "", commit, {path: payloads.sha(text)})
+    commits = commits or Run.objects.filter(repository=repository).values_list("commit", flat=True)
+    store_listings(repository, {("", commit): {path: payloads.sha(text)} for commit in commits})

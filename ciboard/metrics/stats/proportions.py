@@ -51,6 +51,8 @@ def rate_drop_p_value(hits_before: int, total_before: int, hits_after: int, tota
     _check_count(hits_before, total_before)
     _check_count(hits_after, total_after)
     hits = hits_before + hits_after
+    if not hits_after and hits <= 20:  # The usual case, which needs no distribution.
+        return math.comb(total_before, hits) / math.comb(total_before + total_after, hits)
     fewest = max(0, hits - total_after)
     early = np.arange(fewest, min(hits, total_before), dtype=np.float64)
     ratios = (total_before - early) * (hits - early) / ((early + 1) * (total_after - hits + early + 1))
