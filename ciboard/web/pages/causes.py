@@ -104,7 +104,8 @@ def _daily_chart(page: Page, days: list[DayFailures]) -> Chart:
                 customdata=[_class_url(page, name, row.day) for row in rows],
             )
         )
-    drawing = figure(*traces, barmode="stack", showlegend=True, xaxis=day_axis(page))
+    whole_numbers = {"dtick": 1} if max(row.failures for row in days) < 6 else {}
+    drawing = figure(*traces, barmode="stack", showlegend=True, xaxis=day_axis(page), yaxis=whole_numbers)
     return Chart("daily", "Failures by day and class", drawing, "Click a bar for its executions.")
 
 

@@ -23,7 +23,7 @@ def show(page: Page, sha: str) -> HttpResponse:
     return page.render(
         "pages/commit.html",
         heading=one_line(title, 200) or f"Commit {verdict.commit[:7]}",
-        above=f"Commit {verdict.commit}",
+        above=f"Commit {verdict.commit[:7]}" if title else "",
         answer=_answer(verdict, runs),
         action="Open on GitHub",
         action_url=page.commit_url(verdict.commit),

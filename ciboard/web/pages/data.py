@@ -17,7 +17,7 @@ from ciboard.web.pages.columns import job_columns
 from ciboard.web.pages.filters import PERIOD
 from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.phrases import sync_badge
-from ciboard.web.pages.wording import gpus
+from ciboard.web.pages.wording import day, gpus
 from ciboard.web.tables import Column, Table
 from ingest import sync
 from ingest.coverage import Gap, quota
@@ -62,7 +62,9 @@ def show(page: Page) -> HttpResponse:
 def _answer(known: Coverage) -> str:
     if known.state in _STATES:
         return _STATES[known.state]
-    runs = formats.plural(known.runs_read, "run") + (f" since {known.since:%d %b %Y}" if known.since else "")
+    runs = formats.plural(known.runs_read, "run") + (
+        f" since {day(known.since)} {known.since.year}" if known.since else ""
+    )
     if known.days_pending:
         return f"The data holds {runs}. The figures of {formats.plural(known.days_pending, 'day')} are being updated."
     if not known.complete:

@@ -1,7 +1,9 @@
 """One execution: its verdict, and all the evidence that was kept."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
@@ -13,7 +15,7 @@ from ciboard.untrusted import one_line
 from ciboard.web.pages.columns import NONE
 from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import class_words, verdict_sentences
+from ciboard.web.pages.phrases import class_words, rerun_advice, verdict_sentences
 from ciboard.web.pages.verdict import not_here, verdict_context
 from ciboard.web.pages.waterfall import step_stretch, timeline_column
 from ciboard.web.tables import Column, Table
@@ -45,9 +47,12 @@ def show(page: Page, execution_id: int) -> HttpResponse:
     if verdict.id != execution_id:  # A copy that a re-run of failed jobs listed.
         return redirect(page.execution_url(verdict.id))
     if (detail := execution_detail(page.repository, execution_id)) is None:
-        # It was skipped, never started, or is not finished: its run shows all that is known of it.
+        messages.info(page.request, f"Job {execution_id} did not run, or has no figures yet. This is its run.")
         return redirect(page.run_url(verdict.run_id))
     row = detail.execution
+    if not page.window.filters.since <= row.started_at.date() <= page.window.filters.until:
+        # The pages that this one leads to should hold the execution.
+        page = replace(page, given={"until": str(row.started_at.date())})
     return page.render(
         "pages/execution.html",
         heading=one_line(row.job, 200) or f"Job {row.id}",
@@ -88,7 +93,7 @@ def _answer(detail: ExecutionDetail, verdict: JobVerdict) -> str:
     elif verdict.mirror:
         said.append("It only reports that another job of its run failed.")
     else:
-        said.append(verdict_sentences(verdict))
+        said.append(rerun_advice(verdict) if verdict.verdict == "timeout" else verdict_sentences(verdict))
     return " ".join(said).strip()
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ciboard.metrics.coverage import Coverage
 from ciboard.metrics.verdicts import JobVerdict, Verdict
+from ciboard.untrusted import one_line
 
 _CLASSES = {
     None: "log not read",
@@ -61,8 +62,13 @@ def verdict_sentences(verdict: Verdict | JobVerdict) -> str:
     """Whose fault it is, and whether to re-run; nothing where nothing failed."""
     if verdict.verdict is None:
         return ""
+    jobs = [job for job in verdict.jobs if not job.mirror] if isinstance(verdict, Verdict) else []
+    is_one_of_several = len(jobs) > 1 and jobs[0].verdict == verdict.verdict != "unknown"
+    which = f"The least excusable is “{one_line(jobs[0].job or '')}”." if is_one_of_several else ""
+    return f"{which} {_VERDICTS[verdict.verdict][2]} {rerun_advice(verdict)}".strip()
+
+
+def rerun_advice(verdict: Verdict | JobVerdict) -> str:
     if verdict.pending:
-        return f"{_VERDICTS[verdict.verdict][2]} This may change, as not all is finished or read."
-    if verdict.verdict == "unknown":
-        return _VERDICTS["unknown"][2]
-    return f"{_VERDICTS[verdict.verdict][2]} A re-run is {'' if verdict.rerun_advised else 'not '}advised."
+        return "This may change, as not all is finished or read."
+    return "" if verdict.verdict == "unknown" else f"A re-run is {'' if verdict.rerun_advised else 'not '}advised."

@@ -12,6 +12,7 @@ from ciboard.web.pages.columns import NONE, count_column, duration_column, job_c
 from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.frame import Page
 from ciboard.web.pages.phrases import class_words
+from ciboard.web.pages.wording import day
 from ciboard.web.tables import Column, Table
 
 _ROWS = 10
@@ -138,7 +139,7 @@ def _finding(runner: Runner) -> str:
 
 def _finding_note(runner: Runner) -> str | None:
     if runner.since:
-        return f"since {runner.since:%d %b}"
+        return f"since {day(runner.since)}"
     if runner.p_value is None:
         return "a new machine each time" if runner.hosted else "too little to compare"
     return None

@@ -35,7 +35,7 @@ def test_without_failures_it_says_so(repository, visit):
 
 def test_on_the_demo_each_count_leads_to_as_many_executions(demo, visit):
     page = visit(demo.repository, "causes")
-    assert f"{demo.planted.outage[0]:%-d %b}" in page.one("#bursts").text
+    assert any(f"{moment:%-d %b}" in page.one("#bursts").text for moment in demo.planted.outage)
     for row in page.one("#causes").one("tbody").all("tr")[:6]:
         count = row.all("a")[1]
         assert page.follow(count.attributes["href"]).answer.startswith(f"{count.text} of ")

@@ -28,7 +28,7 @@ def test_a_gap_has_its_reason_and_syncing_again_closes_it(github, hosted, visit,
     admin_browser.post(f"{DATA}/sync")
     while fetch():
         pass
-    assert visit(stored(), "data").answer == f"The data is complete: 1 run since {since:%d %b %Y}, with no gaps."
+    assert visit(stored(), "data").answer == f"The data is complete: 1 run since {since:%-d %b %Y}, with no gaps."
 
 
 def test_syncing_without_a_token_says_why_not(repository, admin_browser):

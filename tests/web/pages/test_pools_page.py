@@ -54,6 +54,15 @@ def test_the_suspect_runner_is_named_and_listed_first(repository, visit):
     assert len(page.follow(page.one("#runners").link("box-2")).one("#executions").rows()) == 20
 
 
+def test_it_says_what_another_runner_would_save(repository, visit):
+    series(repository, 0, "." * 10, wait=0, **GPU)
+    series(repository, 0, "." * 10, wait=15, **GPU)
+    assert (
+        f"Another runner would help “{POOL}”: its 2.5 h of waiting would have been about 0 h."
+        in visit(repository, "pools").one("#findings").text
+    )
+
+
 def test_a_stuck_job_is_explained(repository, visit):
     unfinished(repository, 7 * 60, "in_progress", name="hangs")
     page = visit(repository, "pools")

@@ -62,6 +62,19 @@ def test_a_run_without_jobs_has_a_page(repository, visit, conclusion):
     assert "No job of this attempt is known." in page.text
 
 
+def test_of_several_failures_the_least_excusable_is_named(repository, visit):
+    run = payloads.run(conclusion="failure")
+    lost, slow = (payloads.job(run, name, [("Test", "failure", 5)]) for name in ("lost", "slow"))
+    store(repository, runs=[run], jobs=[lost, slow])
+    annotate(repository, lost, "The self-hosted runner lost communication with the server.")
+    annotate(repository, slow, "The job has exceeded the maximum execution time of 5m0s")
+    assert visit(repository, f"runs/{run['id']}").answer == (
+        "2 jobs failed. The least excusable is “slow”. It ran out of time. A re-run is not advised."
+    )
+    answer = visit(repository, f"executions/{slow['id']}").answer
+    assert answer == "It timed out after 5 min, in “Test”. A re-run is not advised."
+
+
 def test_an_execution_has_its_verdict_and_evidence(repository, visit):
     series(repository, 0, "...", **GPU)
     [job] = attempts(repository, 600, "F", log=failed_test(), run=PULL, **GPU)
@@ -103,6 +116,12 @@ def test_the_limit_comes_with_its_source(repository, visit):
     assert page.one("#steps").rows()[0][1] == "timeout"
 
 
+def test_an_old_execution_leads_to_its_own_period(repository, visit):
+    [job] = attempts(repository, -100 * payloads.DAY, "F", log=failed_test())
+    page = visit(repository, f"executions/{job['id']}")
+    assert len(page.follow(page.link("Failures like it")).one("#executions").rows()) == 1
+
+
 def test_cache_restores_are_listed(repository, visit):
     [job] = series(repository, 0, ".")
     add_log(repository, job, "Cache not found for input keys: pip-abc")
@@ -114,7 +133,9 @@ def test_cache_restores_are_listed(repository, visit):
 
 def test_a_job_that_has_not_run_leads_to_its_run(repository, visit):
     job = unfinished(repository, 5)
-    assert visit(repository, f"executions/{job['id']}").one("#jobs-1").rows()[0][1] == "queued"
+    page = visit(repository, f"executions/{job['id']}")
+    assert page.one("#jobs-1").rows()[0][1] == "queued"
+    assert f"Job {job['id']} did not run" in page.text
 
 
 @pytest.mark.parametrize("page", ["runs/1", "executions/1", f"runs/{10**30}", f"executions/{10**30}"])
