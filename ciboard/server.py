@@ -1,6 +1,7 @@
 """The web server behind `serve` and `up`."""
 
 import errno
+import gc
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ import waitress
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import CommandError
+from django.urls import get_resolver
 from waitress import wasyncore
 
 DEFAULT_HOST = "127.0.0.1"
@@ -43,6 +45,7 @@ class Server:
         """Serves until `stop`, SIGTERM or Ctrl-C, then finishes the requests in hand (for 5 s at most)."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, lambda *_: self.stop())
+        _warm_up()
         try:
             while not self._stopping:
                 wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
@@ -91,6 +94,12 @@ def last_url() -> str:
 def site_url() -> str:
     """What links in mail and alerts begin with."""
     return settings.PUBLIC_URL or last_url()
+
+
+def _warm_up() -> None:
+    """Imports every view now, and exempts all that from garbage collection, whose full passes would stall requests."""
+    _ = get_resolver().url_patterns
+    gc.freeze()
 
 
 def _bind(host: str, port: int) -> socket.socket:

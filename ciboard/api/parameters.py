@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from ciboard.api.problems import bad_parameters
-from ciboard.metrics.codes import OutcomeName
+from ciboard.metrics.codes import OutcomeName, RestoreName
 from ciboard.metrics.window import DEFAULT_DAYS, Filters
 from ingest.logs import FAILURE_CLASSES
 
@@ -91,7 +91,7 @@ class SelectionParameters(BaseModel):
     step: Text = optional("Only those in which this step failed.")
     flake: bool = optional("Only flakes, or only the others.")
     near_miss: bool = optional("Only successes that took 90% of their limit or more, or only the others.")
-    cache_missed: bool = optional("Only those that missed a cache, or only the others.")
+    cache_result: RestoreName = optional("Only those with a restore that ended so, of those that rates rest on.")
     failure_class: Literal[*FAILURE_CLASSES] = optional("The root cause.")  # type: ignore[valid-type]
     signature: Text = optional("A failure's signature, as `causes` gives it.")
     runner: Text = optional("The runner's name.")

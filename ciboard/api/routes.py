@@ -15,12 +15,14 @@ from ciboard.metrics.flakiness import daily_flakiness, flakiness, hidden_failure
 from ciboard.metrics.health import commit_grid, health
 from ciboard.metrics.job_facts import job_facts, matrix_legs
 from ciboard.metrics.live import stuck_jobs, waiting_jobs
+from ciboard.metrics.main_jobs import main_jobs
 from ciboard.metrics.never_started import never_started
 from ciboard.metrics.pools import daily_waits, pool_hours, pools
 from ciboard.metrics.regressions import regressions, speedups
 from ciboard.metrics.run_detail import run_detail
 from ciboard.metrics.runners import runners
 from ciboard.metrics.schedules import silent_schedules
+from ciboard.metrics.setbacks import daily_setbacks, setbacks
 from ciboard.metrics.summary import summary
 from ciboard.metrics.time_to_result import daily_time_to_result, deciding_jobs, time_to_result
 from ciboard.metrics.timeout_advice import limit_points, timeout_advice
@@ -38,6 +40,8 @@ ROUTES: dict[str, list[Route]] = {
         Route("urgent", urgent, "What cannot wait: the conditions behind alerts", "kind workflow name"),
         Route("health", health, "Jobs now red on the default branch", _JOB),
         Route("health/commits", commit_grid, "Each job's outcome on the default branch's last 40 commits"),
+        Route("setbacks", setbacks, "Failures, flakes and timeouts, with the GPU-hours that they cost"),
+        Route("setbacks/daily", daily_setbacks, "Failures, flakes, timeouts and near misses by day", "day"),
         Route("jobs", job_facts, "Each job's GPU, the evidence for it, and where the job is defined", _JOB),
         Route("filters", filter_options, "The 100 commonest values of each filter"),
     ],
@@ -47,6 +51,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("durations/steps", step_durations, "Each step's duration", _STEP),
         Route("durations/steps/daily", daily_step_durations, "Each step's duration by day", f"{_STEP} day"),
         Route("durations/legs", matrix_legs, "One job beside the other legs of its matrix", _JOB, OneJobParameters),
+        Route("durations/main-jobs", main_jobs, "The eight jobs that take most time, by day and by step", _JOB),
         Route("regressions", regressions, "Lasting slowdowns, with their step and first commit", f"{_JOB} day"),
         Route("speedups", speedups, "Lasting speed-ups, with their step and first commit", f"{_JOB} day"),
         Route("time-to-result", time_to_result, "How long a push waits for its result", "trigger"),

@@ -8,9 +8,8 @@ import numpy as np
 
 from ciboard.metrics.caches import cache_groups
 from ciboard.metrics.codes import RestoreResult
-from ciboard.metrics.margins import with_margins
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.spans import once_per_window
+from ciboard.metrics.spans import once_per_window, with_margins
 from ciboard.metrics.stats.groups import Groups, pair
 from ciboard.metrics.stats.proportions import rate_change_point, rate_drop_p_value
 from ciboard.metrics.stats.series import Series, marked, median_error, quantiles

@@ -71,11 +71,13 @@ def caches(window: Window) -> list[CacheRate]:
     texts, job_names, basis = window.texts([*steps, *tools]), window.job_names(jobs), _basis(window)
     rows = [
         CacheRate(
-            *job_names[jobs[at]],
+            job_names[jobs[at]].workflow,
+            job_names[jobs[at]].job,
             texts[steps[at]] or None,
             texts[tools[at]],
             *figures,
-            *basis[jobs[at]],
+            executions=basis[jobs[at]][0],
+            logs_read=basis[jobs[at]][1],
             keys_change_by_design=by_design[at],
             size_bytes=int(restores["size"][sized[at]]) if sized[at] >= 0 else None,
         )
@@ -128,7 +130,7 @@ def _figures(restores: Table, groups: Groups) -> list[tuple[int, int, int, int, 
 
 def _basis(window: Window) -> dict[int, tuple[int, int]]:
     """For each job, its executions and how many of their logs the rates rest on."""
-    jobs = Groups(window.executions["job"])
+    jobs = window.executions.groups("job")
     counts = zip(jobs.count(), jobs.count(window.executions["sampled"]), strict=True)
     # A job that a rule calls a cache may only ever have been skipped.
     return defaultdict(lambda: (0, 0), zip(jobs.keys, counts, strict=True))

@@ -61,7 +61,7 @@ def supply(window: Window) -> Supply:
     table, runners = everything.executions, fleet(everything)
     if not len(table):
         return Supply({}, 0, 0)
-    runner, pools = runners.groups.of_row, Groups(table["pool"])
+    runner, pools = runners.groups.of_row, table.groups("pool")
     on_machine = runners.is_machine[runner]
     starts, durations = table["start"].astype(np.int64), np.maximum(table["duration"], 0).astype(np.int64)
     arrivals, days = starts - np.maximum(table["wait"], 0), starts // DAY - starts[0] // DAY

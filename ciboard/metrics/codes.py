@@ -6,6 +6,7 @@ from typing import Literal
 from ingest.logs import FAILURE_CLASSES
 
 OutcomeName = Literal["success", "failure", "timeout", "superseded", "cancelled"]
+RestoreName = Literal["hit", "partial", "miss", "error"]
 
 # In a column of seconds or bytes.
 UNKNOWN = -1

@@ -21,13 +21,9 @@ def coverage(repository: Repository) -> Coverage:
     return replace(Coverage(**vars(facts), days_pending=pending), complete=facts.complete and not pending)
 
 
-def covers(known: Coverage, window: Window) -> bool:
-    """Whether history has been read back to the window's first day, so that it can be compared with another."""
-    read_through = known.state not in ("starting", "backfilling")
-    return read_through and (known.since is None or known.since <= window.filters.since)
-
-
 def is_comparable(known: Coverage, window: Window) -> bool:
-    """As `covers`, and there is history by the window's first tenth: GitHub deletes old runs, and projects begin."""
+    """Whether it was read whole and has history from its first tenth on: GitHub deletes runs, and projects begin."""
+    if known.state in ("starting", "backfilling") or (known.since and known.since > window.filters.since):
+        return False
     early = Rollup.objects.filter(repository=window.repository, day__lte=window.first_day + window.filters.days // 10)
-    return covers(known, window) and len(window.executions) > 0 and early.exists()
+    return len(window.executions) > 0 and early.exists()

@@ -72,7 +72,7 @@ class StepDay:
 def durations(window: Window) -> list[JobDuration]:
     """Most GPU-hours first."""
     executions = window.executions
-    jobs = Groups(executions["job"])
+    jobs = executions.groups("job")
     count, successes, p50, p95, wait_p50, wait_p95, hours = _figures(executions, jobs)
     assumed = jobs.sum(executions.gpu_hours(), executions["gpus_assumed"])
     newest_on_gpu = jobs.last_row(executions["gpus"] > 0)
@@ -80,7 +80,7 @@ def durations(window: Window) -> list[JobDuration]:
     models, gpus, unsure = (
         executions[column][newest_on_gpu].tolist() for column in ("gpu_model", "gpus", "gpus_assumed")
     )
-    unstarted = Groups(window.unstarted["job"])
+    unstarted = window.unstarted.groups("job")
     never_started = dict(zip(unstarted.keys, unstarted.count(), strict=True))
     texts, names = window.texts([*models, *jobs.keys]), window.job_names(jobs.keys)
     rows = [

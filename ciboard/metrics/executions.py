@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ciboard.metrics.codes import CLASS_NAMES, UNKNOWN, Outcome, OutcomeName, StepResult
+from ciboard.metrics.codes import CLASS_NAMES, UNKNOWN, Outcome, OutcomeName, RestoreName, RestoreResult, StepResult
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.table import Table
 from ciboard.metrics.timeouts import minutes, source_word
@@ -80,7 +80,7 @@ class Selection:
     step: str | None = None
     flake: bool | None = None
     near_miss: bool | None = None
-    cache_missed: bool | None = None
+    cache_result: RestoreName | None = None
     failure_class: str | None = None
     signature: str | None = None
     runner: str | None = None
@@ -92,10 +92,13 @@ def select(window: Window, selection: Selection) -> Table:
     table = window.executions
     if selection.outcome is not None:
         table = table.where(table["outcome"] == Outcome[selection.outcome.upper()])
+    if selection.cache_result is not None:
+        restored = window.restores["id"][window.restores["result"] == RestoreResult[selection.cache_result.upper()]]
+        table = table.where(np.isin(table["id"], restored))
     if selection.failure_class is not None:
         codes = [code for code, name in enumerate(CLASS_NAMES) if name == selection.failure_class]
         table = table.where(np.isin(table["failure_class"], codes))
-    for column in ("flake", "near_miss", "cache_missed", "run_id", "signature", "runner", "commit"):
+    for column in ("flake", "near_miss", "run_id", "signature", "runner", "commit"):
         if (wanted := getattr(selection, column)) is not None:
             named = column in _NAMED
             table = table.where(

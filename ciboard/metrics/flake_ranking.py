@@ -101,6 +101,7 @@ class FlakyTest:
     execution_id: int
 
 
+@once_per_window
 def flake_ranking(window: Window) -> list[RankedFlake]:
     """Most GPU-hours lost first, then by the Wilson bound; fixed ones last."""
     history = at_least(window, _HISTORY_DAYS).executions
@@ -185,7 +186,7 @@ def suspected_flakes(window: Window) -> list[SuspectedFlake]:
 def infrastructure_flakes(window: Window) -> list[InfrastructureFlake]:
     """Most GPU-hours lost first."""
     lost = window.executions.where(window.executions["failure_class"] == CLASS_NAMES.index("runner_lost"))
-    pools, passed = Groups(lost["pool"]), lost["retry_passed"]
+    pools, passed = lost.groups("pool"), lost["retry_passed"]
     names = window.texts(pools.keys)
     rows = [
         InfrastructureFlake(names[pool], count, reruns, flakes, round(hours, 4), *last)

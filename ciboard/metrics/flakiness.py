@@ -87,7 +87,7 @@ def failing_step_counts(executions: Table) -> dict[int, StepCounts]:
 def daily_flakiness(window: Window, most_steps: int = 30) -> list[StepDayFlakiness]:
     """Day by day, for the steps with the most flakes and then failures."""
     red = window.executions.where(window.executions["failed_step"] > 0)
-    failing = Groups(red["failed_step"])
+    failing = red.groups("failed_step")
     names = window.step_names(failing.keys)
     ranked = sorted(
         zip(
@@ -104,7 +104,7 @@ def daily_flakiness(window: Window, most_steps: int = 30) -> list[StepDayFlakine
 
 def daily_flakiness_of(window: Window, steps: Iterable[StepName]) -> list[StepDayFlakiness]:
     """Day by day, for a few given steps."""
-    jobs = {name: id_ for id_, name in window.job_names(Groups(window.executions["job"]).keys).items()}
+    jobs = {name: id_ for id_, name in window.job_names(window.executions.groups("job").keys).items()}
     known = [(step, jobs[name]) for *job, step in steps if (name := JobName(*job)) in jobs]
     return _days(window, {id_: job for step, job in known for id_ in find(window.repository, step, [job])})
 

@@ -120,7 +120,7 @@ def run_by_run(table: Table) -> Column:
 
 def commit_grid(window: Window, most_commits: int = 40) -> CommitGrid:
     runs = window.runs.where(window.runs["on_default_branch"])
-    by_commit = Groups(runs["commit"])
+    by_commit = runs.groups("commit")
     created = np.full(len(by_commit.keys), 2**32)
     np.minimum.at(created, by_commit.of_row, runs["run_created"].astype(np.int64))
     newest = np.argsort(-created, kind="stable")[:most_commits].tolist()
@@ -148,7 +148,7 @@ def _streaks(window: Window, only: list[int] | None = None) -> dict[int, _Streak
     table = deciding_executions(window)
     if only is None:
         # Only a job whose newest run has a red execution is worth sorting.
-        jobs = Groups(table["job"])
+        jobs = table.groups("job")
         newest = np.zeros(len(jobs.keys), np.int64)
         np.maximum.at(newest, jobs.of_row, table["run_created"].astype(np.int64) * 2 + table["red"])
         table = table.where((newest % 2 == 1)[jobs.of_row])

@@ -7,7 +7,6 @@ import numpy as np
 
 from ciboard.metrics.durations import JobDuration, durations
 from ciboard.metrics.judging.context import JobContext, Setting
-from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Window
 from ingest import bulk
 from ingest.models import Job, Repository
@@ -32,7 +31,7 @@ class JobFacts:
 def job_facts(window: Window) -> list[JobFacts]:
     """GPU jobs first, then by name."""
     executions = window.executions
-    newest = executions["id"][Groups(executions["job"]).last_row()].tolist()
+    newest = executions["id"][executions.groups("job").last_row()].tolist()
     rows = map(facts_of, settings_of(window.repository, newest).values())
     return sorted(rows, key=lambda row: (not row.gpu, row.workflow, row.job))
 
@@ -61,7 +60,7 @@ def matrix_legs(window: Window, workflow: str, job: str) -> list[JobDuration]:
     """The job and its sibling legs, by name; empty if it has none. Without the workflow file, names decide."""
     window = window.changed(workflow=workflow, job=None)
     executions = window.executions
-    jobs = Groups(executions["job"])
+    jobs = executions.groups("job")
     defined = jobs.last_row(executions["definition"] > 0)
     definitions = np.where(defined >= 0, executions["definition"][defined], 0).tolist()
     texts = window.texts(jobs.keys)

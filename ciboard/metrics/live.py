@@ -10,7 +10,6 @@ from ciboard.metrics.codes import Outcome
 from ciboard.metrics.judging.context import JobContext, Setting
 from ciboard.metrics.judging.outcomes import limit_of, start_of
 from ciboard.metrics.spans import once_per_window
-from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Filters, JobName, Window
 from ingest import clock, names
 from ingest.clock import DAY, HOUR, to_datetime
@@ -178,12 +177,12 @@ def _job_passes(setting: Setting, filters: Filters) -> bool:
 
 
 def _labels_of_pool(window: Window) -> set[str]:
-    return set(window.texts(Groups(window.executions["labels"]).keys).values())
+    return set(window.texts(window.executions.groups("labels").keys).values())
 
 
 def _usual_seconds(window: Window) -> dict[JobName, float | None]:
     table = window.executions
-    jobs, passed = Groups(table["job"]), table["outcome"] == Outcome.SUCCESS
+    jobs, passed = table.groups("job"), table["outcome"] == Outcome.SUCCESS
     [usual] = jobs.percentiles(table["duration"], [0.95], passed)
     job_names = window.job_names(jobs.keys)
     return {

@@ -22,7 +22,7 @@ class MainJob:
 def main_jobs(window: Window, most: int = 8) -> list[MainJob]:
     """Those whose successes took most GPU-hours, and then most time."""
     table = window.executions
-    jobs, passed = Groups(table["job"]), (table["outcome"] == Outcome.SUCCESS) & (table["duration"] >= 0)
+    jobs, passed = table.groups("job"), (table["outcome"] == Outcome.SUCCESS) & (table["duration"] >= 0)
     weights = zip(jobs.sum(table.gpu_hours(), passed), jobs.sum(table["duration"], passed), jobs.keys, strict=True)
     ranked = sorted((-hours, -seconds, job) for hours, seconds, job in weights if seconds)
     chosen = [job for *_, job in ranked[:most]]

@@ -95,7 +95,7 @@ class _Places:
     """The window's pools by name, and which of them a job with some labels could run in."""
 
     def __init__(self, window: Window) -> None:
-        self.groups = Groups(window.executions["pool"])
+        self.groups = window.executions.groups("pool")
         labels = window.executions["labels"][self.groups.last_row()].tolist()
         self.texts = window.texts([*self.groups.keys, *labels, *np.unique(window.unstarted["pool"]).tolist()])
         self.names = [self.texts[pool] for pool in self.groups.keys]
@@ -125,7 +125,7 @@ def pools(window: Window) -> list[Pool]:
     for job in live.with_status("queued"):
         for name in places.having(job.setting.labels):
             work[name].queued.append(job)
-    unstarted = Groups(window.unstarted["pool"])
+    unstarted = window.unstarted.groups("pool")
     for id_, own in zip(unstarted.keys, rows_by_group(unstarted, np.ones(len(window.unstarted), bool)), strict=True):
         for name in places.having(places.texts[id_]):
             work[name].unstarted = own

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ciboard.metrics.codes import Outcome
-from ciboard.metrics.margins import with_margins
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.spans import once_per_window
+from ciboard.metrics.spans import once_per_window, weeks_since, with_margins
 from ciboard.metrics.stats.changepoints import MIN_POINTS, may_shift
 from ciboard.metrics.stats.groups import Groups, pair, unpair
 from ciboard.metrics.stats.like_for_like import UNSURE, FairShift, fair_shifts
@@ -82,12 +81,8 @@ def hours_added_by_slowdowns(window: Window) -> Column:
     executions = window.executions
     seconds = np.zeros(len(executions))
     if slowdowns := [change for change in _changes(window)[1] if change.seconds > 0]:
-        jobs, start = Groups(executions["job"]), executions["start"]
-        successes = Series(jobs, np.flatnonzero(executions["outcome"] == Outcome.SUCCESS))
-        positions = {job: at for at, job in enumerate(jobs.keys)}
-        for change in slowdowns:
-            rows = successes.of(positions[change.job])
-            seconds[rows[start[rows] >= change.since]] += change.seconds
+        for change, rows in zip(slowdowns, _paying(window, slowdowns), strict=True):
+            seconds[rows] += change.seconds
     hours: Column = np.minimum(seconds, np.maximum(executions["duration"], 0)) * (executions["gpus"] / 3600)
     return hours
 
@@ -96,7 +91,7 @@ def hours_added_by_slowdowns(window: Window) -> Column:
 def _changes(window: Window) -> tuple[Table, list[_Change]]:
     """The successes that were searched, and the changes among them that began in the window."""
     table = _comparable_successes(with_margins(window).executions)
-    jobs, pools = Groups(table["job"]), Groups(table["pool"])
+    jobs, pools = table.groups("job"), table.groups("pool")
     durations, start = table["duration"], table["start"]
     # A re-run repeats old code, so it takes its run's place in the order.
     in_order = np.argsort(table["run_created"], kind="stable")
@@ -122,7 +117,7 @@ def _changes(window: Window) -> tuple[Table, list[_Change]]:
 
 def _comparable_successes(executions: Table) -> Table:
     """The default branch's for each job that has enough there: pull requests' code comes and goes."""
-    jobs, on_default = Groups(executions["job"]), executions["on_default_branch"]
+    jobs, on_default = executions.groups("job"), executions["on_default_branch"]
     passed = (executions["outcome"] == Outcome.SUCCESS) & (executions["duration"] >= 0)
     too_few = np.array(jobs.count(passed & on_default), int) < 2 * MIN_POINTS
     return executions.where(passed & (on_default | too_few[jobs.of_row]))
@@ -161,10 +156,11 @@ def _describe(window: Window, table: Table, changes: list[_Change]) -> list[Regr
         return []
     steps, commits = _steps_that_moved(table, changes), [_commits(table, change) for change in changes]
     texts = window.texts([*(step for step, _, _ in steps), *(id_ for both in commits for id_ in both)])
-    names, weekly = window.job_names(change.job for change in changes), _gpus_per_week(window)
+    names = window.job_names(change.job for change in changes)
+    held = [int(window.executions["gpus"][rows].sum()) for rows in _paying(window, changes)]
     site = window.repository.html_url
     rows = []
-    for change, (step, step_before, step_after), both in zip(changes, steps, commits, strict=True):
+    for change, (step, step_before, step_after), both, gpus in zip(changes, steps, commits, held, strict=True):
         shift, (previous, commit) = change.shift, (texts[id_] or None for id_ in both)
         comparable = site and previous and commit and previous != commit
         rows.append(
@@ -183,8 +179,9 @@ def _describe(window: Window, table: Table, changes: list[_Change]) -> list[Regr
                 step_after_seconds=step_after,
                 successes_before=len(shift.earlier),
                 successes_after=len(shift.later),
-                gpu=weekly[change.job] > 0,
-                extra_gpu_hours_per_week=round(change.seconds * weekly[change.job] / 3600, 4) or 0.0,
+                gpu=gpus > 0,
+                extra_gpu_hours_per_week=round(change.seconds * gpus / 3600 / weeks_since(window, change.since), 4)
+                or 0.0,
             )
         )
     return sorted(
@@ -206,14 +203,14 @@ def _commits(table: Table, change: _Change) -> tuple[int, int]:
     return int(commit[before[-1]]) if len(before) else 0, int(commit[after[0]])
 
 
-def _gpus_per_week(window: Window) -> dict[int, float]:
-    """For each job, the GPUs of a week's successes, at the rate since it first ran in the window."""
+def _paying(window: Window, changes: list[_Change]) -> list[Column]:
+    """For each change, the positions of its job's successes in the window since then."""
     executions = window.executions
-    jobs = Groups(executions["job"])
-    end = min(clock.now(), (window.last_day + 1) * DAY)
-    weeks = np.maximum(end - executions["start"][jobs.first_row()].astype(np.int64), DAY) / (7 * DAY)
-    gpus = np.array(jobs.sum(executions["gpus"], executions["outcome"] == Outcome.SUCCESS))
-    return dict(zip(jobs.keys, (gpus / weeks).tolist(), strict=True))
+    jobs, start = executions.groups("job"), executions["start"]
+    successes = Series(jobs, np.flatnonzero(executions["outcome"] == Outcome.SUCCESS))
+    positions = {job: at for at, job in enumerate(jobs.keys)}
+    of_job = (successes.of(positions[change.job]) for change in changes)
+    return [rows[start[rows] >= change.since] for rows, change in zip(of_job, changes, strict=True)]
 
 
 def _steps_that_moved(table: Table, changes: list[_Change]) -> list[tuple[int, float | None, float | None]]:

@@ -85,6 +85,7 @@ class _Peers:
         return np.bincount(self.runner, values)
 
 
+@once_per_window
 def runners(window: Window) -> list[Runner]:
     """Suspects first, then the most failures."""
     table, fleet_ = window.executions, fleet(window)
@@ -147,7 +148,7 @@ def _failed(table: Table) -> Column:
 
 @once_per_window
 def _peers(window: Window) -> _Peers:
-    return _Peers(fleet(window).groups, Groups(window.executions["job"]))
+    return _Peers(fleet(window).groups, window.executions.groups("job"))
 
 
 @once_per_window

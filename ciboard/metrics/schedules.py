@@ -8,7 +8,6 @@ import numpy as np
 
 from ciboard.metrics.live import known_until
 from ciboard.metrics.spans import at_least, end_of
-from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Window
 from ingest import bulk, clock, names
 from ingest.clock import DAY, HOUR, to_datetime
@@ -48,7 +47,7 @@ def silent_schedules(window: Window) -> list[SilentSchedule]:
     # A run counts even if none of its jobs passes the filters.
     runs = history.changed(gpu=None, job=None, pool=None).runs
     scheduled = runs.where(np.isin(runs["event"], names.find(repository, "schedule")))
-    workflows = Groups(scheduled["workflow"])
+    workflows = scheduled.groups("workflow")
     order = np.lexsort((scheduled["run_created"], workflows.of_row))
     times, ids, paths = scheduled["run_created"][order], scheduled["run_id"][order], window.texts(workflows.keys)
     overdue = []

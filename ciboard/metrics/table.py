@@ -7,6 +7,7 @@ import numpy as np
 
 from ciboard.metrics.codes import UNKNOWN
 from ciboard.metrics.rollups.layout import TABLES, Block, Column
+from ciboard.metrics.stats.groups import Groups
 
 
 class Table:
@@ -17,6 +18,7 @@ class Table:
         # Where each day's rows begin among all days', and where the last ends.
         self._starts = np.cumsum([0, *(len(next(iter(block[name].values()))) for block in blocks)])
         self._columns: dict[str, Column] = {}
+        self._groups: dict[str, Groups] = {}
         self._whole = self._columns if rows is None else {}
 
     def __len__(self) -> int:
@@ -36,6 +38,12 @@ class Table:
         table = Table(self._name, self._blocks, chosen if self._rows is None else self._rows[chosen])
         table._whole = self._whole
         return table
+
+    def groups(self, column: str) -> Groups:
+        """The rows grouped by a column. Kept, since most metrics of one page group by job."""
+        if column not in self._groups:
+            self._groups[column] = Groups(self[column])
+        return self._groups[column]
 
     def rows(self, positions: Column) -> list[dict[str, Any]]:
         """Every column of a few rows, as Python values, without joining any column whole."""

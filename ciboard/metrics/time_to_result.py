@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 
 from ciboard.metrics.codes import Outcome
-from ciboard.metrics.margins import with_margins
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.spans import once_per_window
+from ciboard.metrics.spans import once_per_window, with_margins
 from ciboard.metrics.stats.groups import Groups, pair, percentile, unpair
 from ciboard.metrics.stats.series import marked
 from ciboard.metrics.window import Window

@@ -16,7 +16,6 @@ from ciboard.metrics.limits.drift import HORIZON_DAYS, Drift, drifts
 from ciboard.metrics.limits.fitting import Fit, fit_limits, hours_cut, roomy_minutes
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.spans import once_per_window
-from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.timeouts import minutes
 from ciboard.metrics.window import JobName, Window
 from ingest.clock import DAY, to_date, to_datetime
@@ -86,7 +85,7 @@ def hours_saved_by_limit(window: Window) -> Column:
         for case in cases
         if case.worth_lowering and case.fit.lower_minutes and case.limit and not needed[case.fit.family]
     }
-    jobs = Groups(executions["job"])
+    jobs = executions.groups("job")
     lower, present = np.array([lowered.get(job, (0, 0)) for job in jobs.keys], float).reshape(-1, 2).T
     return hours_cut(executions["duration"], executions["gpus"], lower[jobs.of_row], present[jobs.of_row])
 
@@ -112,7 +111,7 @@ def limit_points(window: Window, most: int = 2000) -> list[LimitPoint]:
 @once_per_window
 def _cases(window: Window) -> list[_Case]:
     executions = window.executions
-    jobs, source = Groups(executions["job"]), executions["limit_source"]
+    jobs, source = executions.groups("job"), executions["limit_source"]
     newest = jobs.last_row()
     limits = executions["limit"][newest]
     timeouts = defaultdict(list)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from ciboard.metrics.codes import LimitSource
-from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import Window
 
 
@@ -28,7 +27,7 @@ class JobTimeouts:
 def timeouts(window: Window) -> list[JobTimeouts]:
     """Most timeouts first."""
     executions = window.executions
-    jobs = Groups(executions["job"])
+    jobs = executions.groups("job")
     newest = jobs.last_row()
     limits, sources = executions["limit"][newest].tolist(), executions["limit_source"][newest].tolist()
     count, on_gpu = jobs.count(), jobs.count(executions["gpus"] > 0)

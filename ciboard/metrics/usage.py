@@ -117,7 +117,7 @@ def setup_steps(window: Window, most: int = 100) -> list[SetupStep]:
     used = np.flatnonzero(hours)
     ranked = used[np.argsort(-hours[used], kind="stable")].tolist()
 
-    jobs = Groups(executions["job"])
+    jobs = executions.groups("job")
     job_names = window.job_names(jobs.keys)
     job_hours = {job_names[job]: total for job, total in zip(jobs.keys, jobs.sum(executions.gpu_hours()), strict=True)}
     rows: list[SetupStep] = []

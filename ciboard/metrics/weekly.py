@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import Literal
 
 from ciboard import formats
-from ciboard.metrics.coverage import Coverage, coverage, covers
+from ciboard.metrics.coverage import Coverage, coverage, is_comparable
 from ciboard.metrics.durations import durations
 from ciboard.metrics.fix_first import Fix, fix_first
 from ciboard.metrics.news import Finding, findings
@@ -18,7 +18,7 @@ from ciboard.metrics.window import Filters, Window
 from ciboard.untrusted import one_line
 from ingest import clock
 from ingest.clock import HOUR
-from ingest.models import DayMark, Repository
+from ingest.models import Repository
 
 Trend = Literal["better", "worse"]
 
@@ -75,7 +75,7 @@ def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDi
     """Up to yesterday, in UTC, by default."""
     week = Window(repository, Filters.last(7, until or clock.today() - timedelta(1)))
     known, before = coverage(repository), week.previous()
-    compared = before if _is_whole(known, week) and _is_whole(known, before) and len(before.executions) else None
+    compared = before if is_comparable(known, before) and not _stops_short(known, week) else None
     now, then = summary(week), summary(compared) if compared else None
     found, trends, warning = findings(week, compared), _trends(now, then), _warning(known, week)
     news = _headlines(repository, found, now, trends)
@@ -95,13 +95,6 @@ def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDi
         jobs=_jobs(week, compared),
         coverage=known,
     )
-
-
-def _is_whole(known: Coverage, window: Window) -> bool:
-    if not covers(known, window) or _stops_short(known, window):
-        return False
-    # History that was not synced says nothing of how far back it goes, except by its oldest day.
-    return bool(known.since) or DayMark.objects.filter(repository=window.repository, day__lt=window.first_day).exists()
 
 
 def _stops_short(known: Coverage, window: Window) -> bool:

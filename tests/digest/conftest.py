@@ -3,8 +3,9 @@ import pytest
 from ciboard.access.models import User
 from ingest import clock
 from ingest.models import Repository, SyncState
+from ingest.store import store
 from tests.support.attempts import series
-from tests.support.payloads import DAY
+from tests.support.payloads import DAY, run
 
 
 @pytest.fixture
@@ -18,9 +19,10 @@ def mailbox(smtp, settings):
 
 @pytest.fixture
 def synced(repository):
-    """`repository`, read up to now, with ten passes in the week."""
+    """`repository`, read up to now, with ten passes in the week and one run long before."""
     now = clock.now()
     SyncState.objects.create(repository=repository, since=now - 90 * clock.DAY, is_backfilled=True, polled_at=now)
+    store(repository, [run(-60 * DAY)])
     series(repository, 3 * DAY, "." * 10)
     return repository
 

@@ -66,6 +66,13 @@ def test_only_a_week_that_was_read_whole_is_compared(synced, days_read, compared
     assert ("test: 15 min (was 20 min)" in rendering.as_text([digest])) == compared
 
 
+def test_a_week_in_which_the_history_begins_is_not_compared(repository):
+    SyncState.objects.create(repository=repository, since=0, is_backfilled=True, polled_at=clock.now())
+    series(repository, 0, "...")
+    series(repository, WEEK, "...")
+    assert fresh_digest(repository).previous is None
+
+
 def test_red_jobs_are_new_continuing_or_fixed_and_one_that_stopped_is_not_fixed(synced):
     for name, before, now in [("new", "..", ".F"), ("old", ".F", "FF"), ("mended", ".F", "F."), ("gone", ".F", "")]:
         series(synced, 0, before, name=name)

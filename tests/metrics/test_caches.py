@@ -1,5 +1,5 @@
 from ciboard.metrics.caches import caches, compiler_caches, daily_caches
-from ciboard.metrics.executions import newest
+from ciboard.metrics.executions import Selection, newest, select
 from ingest.sampling import sample_rank
 from ingest.store import store
 from tests.support.history import add_log, window
@@ -26,6 +26,7 @@ def test_hit_rate_and_restore_rate(repository):
     [row] = caches(seen)
     assert (row.step, row.tool, row.hits, row.partial_hits, row.misses) == ("Restore", "actions/cache", 2, 1, 1)
     assert (row.hit_rate, row.restore_rate, row.size_bytes) == (0.5, 0.75, 1_000_000)
+    assert [len(select(seen, Selection(cache_result=each))) for each in ("hit", "partial", "error")] == [2, 1, 0]
     assert [day.hit_rate for day in daily_caches(seen)] == [0.5]
 
 

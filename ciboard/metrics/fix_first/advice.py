@@ -17,7 +17,7 @@ FOR_CLASS: dict[str | None, str] = {
 }
 FOR_TIMEOUT = "Open one of the timeouts and see what its last step was doing."
 FOR_CACHE = "Add restore-keys, take what changes often out of the key, and save the cache from the default branch."
-FOR_CACHE_DROP = "See what changed in its key or paths that day, and whether the repository's cache quota is full."
+FOR_CACHE_DROP = "See what changed in its key or paths on {day}, and whether the repository's cache quota is full."
 FOR_BUILD = "Build in a job without GPUs, and pass the result on as an artifact or an image."
 FOR_SETUP = "Put what these steps install or download into the runner's image, or do it in a job without GPUs."
 

@@ -8,12 +8,11 @@ from typing import Literal
 import numpy as np
 
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.spans import end_of
+from ciboard.metrics.spans import WEEK, end_of, weeks_since
 from ciboard.metrics.stats.groups import Groups
 from ciboard.metrics.window import JobName, Window
 from ciboard.paths import Parameter, page_path
 from ingest import clock
-from ingest.clock import DAY
 
 FixKind = Literal[
     "sick_runner",
@@ -26,8 +25,6 @@ FixKind = Literal[
     "cache_misses",
     "preparation",
 ]
-
-_WEEK = 7 * DAY
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class Ledger:
         self.left = self.executions.gpu_hours().copy()
         self._charged = np.zeros(len(self.left), bool)
         self.end = min(end_of(window), clock.now())
-        self.jobs = Groups(self.executions["job"])
+        self.jobs = self.executions.groups("job")
         self.job_ids = {name: id_ for id_, name in window.job_names(self.jobs.keys).items()}
         definitions = self.executions["definition"][self.jobs.last_row()].tolist()
         self._definitions = dict(zip(self.jobs.keys, definitions, strict=True))
@@ -71,7 +68,7 @@ class Ledger:
 
     def is_recent(self, moment: datetime) -> bool:
         """What has not happened for a week may well have been mended."""
-        return moment.timestamp() >= self.end - _WEEK
+        return moment.timestamp() >= self.end - WEEK
 
     def page(self, page: str, **parameters: Parameter) -> str:
         filters = self.window.filters
@@ -104,6 +101,4 @@ class Ledger:
         ]
 
     def _weeks(self, since: datetime | None) -> float:
-        """At least one: a bad day is not projected onto the six that have not happened."""
-        began = max(int(self.executions["start"][0]), since.timestamp() if since else 0)
-        return max(self.end - began, min(_WEEK, self.window.filters.days * DAY)) / _WEEK
+        return weeks_since(self.window, max(int(self.executions["start"][0]), since.timestamp() if since else 0))

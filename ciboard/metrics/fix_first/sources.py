@@ -217,7 +217,7 @@ def cache_misses(ledger: Ledger) -> list[Charge]:
         findings[ledger.job_ids[job]] = Finding(
             "cache_misses",
             (f'The cache "{row.step or row.tool}" misses in ', ""),
-            advice.FOR_CACHE_DROP if drop else advice.FOR_CACHE,
+            advice.FOR_CACHE_DROP.format(day=drop.since.date()) if drop else advice.FOR_CACHE,
             evidence,
             ledger.page("caches", workflow=row.workflow, job=row.job),
             job,

@@ -57,7 +57,7 @@ def roomy_minutes(seconds: float) -> int:
 def fit_limits(window: Window) -> dict[int, Fit]:
     """By job id. Ignores all filters but the days: a limit binds every leg, branch and pool alike."""
     table = window.changed(gpu=None, event=None, workflow=None, job=None, pool=None, branch=None).executions
-    jobs, duration, start = Groups(table["job"]), table["duration"], table["start"].astype(np.int64)
+    jobs, duration, start = table.groups("job"), table["duration"], table["start"].astype(np.int64)
     newest, defined = jobs.last_row(), jobs.last_row(table["definition"] > 0)
     limits = table["limit"][newest]
     # One line sets the limit of all jobs of a definition, so they are fitted as a family.

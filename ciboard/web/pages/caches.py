@@ -95,8 +95,8 @@ def caches_table(page: Page, costs: Sequence[CacheCost]) -> Table[CacheRate]:
     def cost(row: CacheRate) -> CacheCost:
         return known[row.workflow, row.job, row.step, row.tool]
 
-    def missed(row: CacheRate) -> str:
-        return columns.of_job(page, row, cache_missed=True)
+    def results(key: str, title: str, result: str) -> Column[CacheRate]:
+        return columns.count_column(key, title, lambda row: columns.of_job(page, row, cache_result=result))
 
     shown: list[Column[CacheRate]] = [
         *_name_columns(page),
@@ -113,9 +113,9 @@ def caches_table(page: Page, costs: Sequence[CacheCost]) -> Table[CacheRate]:
                 else None
             ),
         ),
-        Column("partial_hits", "Partial", numeric=True),
-        columns.count_column("misses", "Misses", missed),
-        columns.count_column("errors", "Errors", missed),
+        results("partial_hits", "Partial", "partial"),
+        results("misses", "Misses", "miss"),
+        results("errors", "Errors", "error"),
         columns.duration_column(
             "miss_cost_seconds",
             "A miss costs",
@@ -146,7 +146,7 @@ def _cost_basis(cost: CacheCost) -> str:
 
 def _drops_table(page: Page, drops: Sequence[CacheDrop]) -> Table[CacheDrop]:
     def missed(row: CacheDrop) -> str:
-        return columns.of_job(page, row, cache_missed=True, since=row.since.date(), until=page.window.filters.until)
+        return columns.of_job(page, row, cache_result="miss", since=row.since.date(), until=page.window.filters.until)
 
     def rate_column(side: str) -> Column[CacheDrop]:
         def restores(row: CacheDrop) -> str:

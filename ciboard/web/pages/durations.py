@@ -164,9 +164,7 @@ def changes_table(page: Page, changes: Sequence[Regression]) -> Table[Regression
             link=lambda row: row.compare_url or (row.commit and page.link(f"commits/{row.commit}")),
             hint="The first on the default branch to show it. The link compares it with the last that did not",
         ),
-        columns.gpu_hours_column(
-            page, "extra_gpu_hours_per_week", "GPU-hours a week", hint="At the whole period's rate of successes"
-        ),
+        columns.gpu_hours_column(page, "extra_gpu_hours_per_week", "GPU-hours a week", hint="Since the change"),
         *columns.hidden("before_seconds", "after_seconds", "previous_commit"),
     ]
     empty = "No lasting change was found. To show one, a job needs enough successes on both sides of it."

@@ -11,7 +11,7 @@ from django.http import HttpResponse, QueryDict
 
 from ciboard import formats
 from ciboard.metrics import table as rollups
-from ciboard.metrics.codes import OutcomeName
+from ciboard.metrics.codes import OutcomeName, RestoreName
 from ciboard.metrics.execution_order import in_order, matching
 from ciboard.metrics.executions import Execution, Selection, describe, select
 from ciboard.metrics.setbacks import setbacks
@@ -28,9 +28,9 @@ MOST_IN_CSV = 10_000
 _FLAGS = {
     "flake": ("Flakes", "No flakes"),
     "near_miss": ("Near misses", "No near misses"),
-    "cache_missed": ("Missed a cache", "No cache miss seen"),
 }
-_LABELS = {"step": "Failed step", "failure_class": "Cause", "run_id": "Run"}
+_CHOICES = {"outcome": get_args(OutcomeName), "cache_result": get_args(RestoreName), "failure_class": FAILURE_CLASSES}
+_LABELS = {"step": "Failed step", "failure_class": "Cause", "cache_result": "Cache", "run_id": "Run"}
 
 
 @dataclass
@@ -91,7 +91,7 @@ def show(page: Page) -> HttpResponse:
 def _read_selection(query: QueryDict) -> Selection:
     fields: dict[str, Any] = {name: query.get(name) or None for name in ("step", "signature", "runner", "commit")}
     fields |= {name: read_choice(query, name, {"true": True, "false": False}) for name in _FLAGS}
-    for name, words in (("outcome", get_args(OutcomeName)), ("failure_class", FAILURE_CLASSES)):
+    for name, words in _CHOICES.items():
         fields[name] = read_choice(query, name, {word: word for word in words})
     return Selection(**fields, run_id=read_number(query, "run_id", 2**63 - 1))
 
@@ -99,7 +99,7 @@ def _read_selection(query: QueryDict) -> Selection:
 def _chips(page: Page, given: dict[str, Parameter]) -> list[Chip]:
     """The usual selections, and any other that is in force. A chosen one's link drops it."""
     usual: list[tuple[str, Parameter]] = [("outcome", word) for word in get_args(OutcomeName)]
-    usual += [(name, True) for name in _FLAGS]
+    usual += [*((name, True) for name in _FLAGS), ("cache_result", "miss")]
     chips = []
     for name, value in dict.fromkeys([*usual, *given.items()]):
         chosen = given.get(name) == value

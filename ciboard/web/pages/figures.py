@@ -95,10 +95,10 @@ def _rate(count: int, total: int) -> str:
 
 def cache_bars(page: Page, days: Sequence[DayCacheRate], *, shares: bool = False) -> go.Figure:
     counts = [
-        Count("hits", "Hit", "hit", {"cache_missed": False}),
-        Count("partial_hits", "Partial", "partial", {"cache_missed": False}),
-        Count("misses", "Miss", "miss", {"cache_missed": True}),
-        Count("errors", "Error", "error", {"cache_missed": True}),
+        Count("hits", "Hit", "hit", {"cache_result": "hit"}),
+        Count("partial_hits", "Partial", "partial", {"cache_result": "partial"}),
+        Count("misses", "Miss", "miss", {"cache_result": "miss"}),
+        Count("errors", "Error", "error", {"cache_result": "error"}),
     ]
     drawing = daily_bars(page, days, counts, lambda row: row.hits + row.partial_hits + row.misses + row.errors)
     if shares:
