@@ -1,10 +1,10 @@
 """A verdict on a failed job, run or commit, for bots that decide on re-runs."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from ciboard.metrics.commit_runs import commit_starts_with
 from ciboard.metrics.judging.context import JobContext
 from ciboard.metrics.judging.retries import same_code
 from ciboard.metrics.precedents import HISTORY_DAYS, Opinion, Precedents, Row, VerdictName
@@ -17,7 +17,6 @@ from ingest.store.records import jobs_of_runs, runs_by_id
 _LEAST_EXCUSABLE_FIRST = ("new", "unknown", "broken_on_default_branch", "timeout", "known_flaky", "infrastructure")
 _FAILED = ("failure", "timed_out", "startup_failure")
 _PASSED = ("success", "neutral", "skipped")
-_HASH = re.compile(r"[0-9a-f]{7,64}")
 # Annotations may be refused to the token for good, so they are awaited only this long.
 _ANNOTATIONS_SECONDS = 300
 
@@ -81,11 +80,7 @@ def run_verdict(repository: Repository, run_id: int) -> Verdict | None:
 
 def commit_verdict(repository: Repository, sha: str) -> Verdict | None:
     """Over the newest run of each workflow, branch and event. `sha` may be a unique prefix of seven or more digits."""
-    if not _HASH.fullmatch(sha := sha.lower()):
-        return None
-    # A range, since neither database would use the index for LIKE.
-    found = Run.objects.filter(repository=repository, commit__gte=sha, commit__lte=sha.ljust(64, "f"))
-    runs = list(found.order_by("created_at", "github_id"))
+    runs = list(Run.objects.filter(commit_starts_with(sha), repository=repository).order_by("created_at", "github_id"))
     if len({run.commit for run in runs}) != 1:
         return None
     ran = [run for run in runs if run.conclusion != "skipped"] or runs
