@@ -19,7 +19,7 @@ from ciboard.digest.forms import SubscriptionForm
 from ciboard.digest.models import Mail, Subscription
 from ciboard.metrics.weekly import weekly_digest
 from ciboard.paths import page_path
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ingest.models import Repository
 
 _MOST_MAILS = 52

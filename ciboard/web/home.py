@@ -20,9 +20,9 @@ from ciboard.metrics.summary import Summary, summary
 from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
 from ciboard.paths import page_path
 from ciboard.web.adding import AddForm, missing_token, owner_notices, unconfirmed
-from ciboard.web.pages.frame import NavLink, Page
-from ciboard.web.pages.phrases import Badge, sync_badge
-from ciboard.web.pages.wording import assumed_part
+from ciboard.web.pages.parts.badges import Badge, sync_badge
+from ciboard.web.pages.parts.frame import NavLink, Page
+from ciboard.web.pages.parts.wording import assumed_part
 from ciboard.web.stats import Stat
 from ingest import names
 from ingest.models import Repository, SyncState

@@ -16,7 +16,7 @@ from ciboard.access.visibility import visible_repositories, visible_repository
 from ciboard.metrics.commit_runs import commit_starts_with
 from ciboard.metrics.execution_detail import LARGEST_ID
 from ciboard.paths import page_path
-from ciboard.web.pages.filters import workflow_label
+from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pasted_links import PastedLink, read_link
 from ciboard.web.tables import Column, Table, render_page
 from ingest import names

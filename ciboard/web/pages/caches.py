@@ -12,9 +12,9 @@ from ciboard.metrics.caches import CacheRate, CompilerCacheRate, caches, compile
 from ciboard.metrics.setbacks import setbacks
 from ciboard.metrics.summary import summary
 from ciboard.web.charts import Chart
-from ciboard.web.pages import columns, wording
-from ciboard.web.pages.figures import cache_bars
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.figures import cache_bars
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.tables import Column, Table
 
 

@@ -16,11 +16,10 @@ from ciboard.metrics.causes import (
     failure_causes,
 )
 from ciboard.web.charts import COLORS, SERIES, Chart, figure
-from ciboard.web.pages.columns import NONE, hours_column
-from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import class_words
-from ciboard.web.pages.wording import assumed_part, short
+from ciboard.web.pages.parts.columns import NONE, hours_column
+from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.wording import assumed_part, class_words, short
 from ciboard.web.tables import Column, Table
 
 _FIXED_COLORS = {None: COLORS["wait"], "timeout": COLORS["timeout"], "other": COLORS["cancelled"]}

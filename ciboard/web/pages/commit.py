@@ -6,10 +6,10 @@ from ciboard import formats
 from ciboard.metrics.commit_runs import CommitRun, commit_runs
 from ciboard.metrics.verdicts import Verdict, commit_verdict
 from ciboard.untrusted import one_line
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
-from ciboard.web.pages.verdict import failures_context, not_here
+from ciboard.web.pages.parts.badges import Badge, status_badge
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.verdict import failures_context, not_here, verdict_sentences
 from ciboard.web.tables import Column, Table
 
 

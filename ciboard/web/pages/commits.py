@@ -7,9 +7,9 @@ from django.http import HttpResponse
 from ciboard import formats
 from ciboard.metrics.health import CommitGrid, GridCommit, GridRow, RedJob, commit_grid, deciding_executions, health
 from ciboard.untrusted import one_line
-from ciboard.web.pages.columns import NONE, job_columns, short_commit, workflow_note
-from ciboard.web.pages.filters import FILTERS
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts.columns import NONE, job_columns, short_commit, workflow_note
+from ciboard.web.pages.parts.filters import FILTERS
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.tables import Column, Table
 
 _JOBS_PER_PAGE = 40

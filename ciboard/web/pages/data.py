@@ -13,11 +13,11 @@ from ciboard.metrics.job_facts import JobFacts, job_facts
 from ciboard.metrics.window import Filters, Window
 from ciboard.paths import page_path
 from ciboard.web.adding import missing_token
-from ciboard.web.pages.columns import job_columns
-from ciboard.web.pages.filters import PERIOD
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import sync_badge
-from ciboard.web.pages.wording import day, gpus
+from ciboard.web.pages.parts.badges import sync_badge
+from ciboard.web.pages.parts.columns import job_columns
+from ciboard.web.pages.parts.filters import PERIOD
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.wording import day, gpus
 from ciboard.web.tables import Column, Table
 from ingest import sync
 from ingest.coverage import Gap, quota

@@ -17,10 +17,10 @@ from ciboard.metrics.time_to_result import (
     time_to_result,
 )
 from ciboard.web.charts import Chart
-from ciboard.web.pages import columns, wording
 from ciboard.web.pages.durations_figures import TRIGGERS, result_trend, steps_by_job
-from ciboard.web.pages.figures import duration_trend
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.figures import duration_trend
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, Table
 

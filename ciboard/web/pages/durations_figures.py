@@ -10,8 +10,8 @@ from ciboard import formats
 from ciboard.metrics.main_jobs import MainJob
 from ciboard.metrics.time_to_result import DayTimeToResult
 from ciboard.web.charts import COLORS, NAME_AXIS, SERIES, duration_axis, figure, labels, plain
-from ciboard.web.pages.figures import SMALL, day_axis, day_label
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts.figures import SMALL, day_axis, day_label
+from ciboard.web.pages.parts.frame import Page
 
 TRIGGERS = {"pull_request": "Pull requests", "default_branch": "Default branch"}
 _KINDS = {"setup": ("Set-up", SERIES[1]), "build": ("Build", SERIES[2]), "work": ("Work", SERIES[0])}

@@ -12,12 +12,12 @@ from ciboard.metrics.execution_detail import LARGEST_ID, ExecutionDetail, JobSte
 from ciboard.metrics.executions import CacheRestore, Execution
 from ciboard.metrics.verdicts import JobVerdict, job_verdict
 from ciboard.untrusted import one_line
-from ciboard.web.pages.columns import NONE
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import class_words, rerun_advice, verdict_sentences
-from ciboard.web.pages.verdict import not_here, verdict_context
-from ciboard.web.pages.waterfall import step_stretch, timeline_column
+from ciboard.web.pages.parts.columns import NONE
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.verdict import not_here, rerun_advice, verdict_context, verdict_sentences
+from ciboard.web.pages.parts.waterfall import step_stretch, timeline_column
+from ciboard.web.pages.parts.wording import class_words
 from ciboard.web.tables import Column, Table
 
 _APPROXIMATE = "; approximate, as GitHub ran the pull request's merge with its base"

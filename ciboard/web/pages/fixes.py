@@ -4,9 +4,9 @@ from django.http import HttpResponse
 from django.utils.html import format_html
 
 from ciboard.metrics.fix_first import fix_first
-from ciboard.web.pages import wording
-from ciboard.web.pages.filters import read_number
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.filters import read_number
+from ciboard.web.pages.parts.frame import Page, repository_page
 
 _MOST = 50
 

@@ -21,11 +21,11 @@ from ciboard.metrics.flakiness import HiddenFailures, StepFlakiness, daily_flaki
 from ciboard.metrics.setbacks import setbacks
 from ciboard.metrics.window import StepName
 from ciboard.web.charts import Chart
-from ciboard.web.pages import columns, wording
-from ciboard.web.pages.filters import read_choice
 from ciboard.web.pages.flakiness_figures import heatmap
-from ciboard.web.pages.frame import Chip, Page, repository_page
-from ciboard.web.pages.phrases import class_words
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.filters import read_choice
+from ciboard.web.pages.parts.frame import Chip, Page, repository_page
+from ciboard.web.pages.parts.wording import class_words
 from ciboard.web.tables import Column, Table
 
 _HEATMAP_STEPS = 12

@@ -9,8 +9,8 @@ from ciboard import formats
 from ciboard.metrics.flakiness import StepDayFlakiness
 from ciboard.metrics.window import StepName
 from ciboard.web.charts import COLORS, NAME_AXIS, figure, labels, plain
-from ciboard.web.pages.figures import day_axis, day_label
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts.figures import day_axis, day_label
+from ciboard.web.pages.parts.frame import Page
 
 _MOST_DAYS_WITH_GAPS = 62
 

@@ -14,13 +14,13 @@ from ciboard.metrics.setbacks import Setbacks, setbacks
 from ciboard.metrics.timeout_advice import timeout_advice
 from ciboard.metrics.timeouts import timeouts
 from ciboard.web.charts import Chart
-from ciboard.web.pages import columns, wording
 from ciboard.web.pages.caches import caches_table, compilers_table
 from ciboard.web.pages.durations import job_duration_columns, slowdown_sentence
-from ciboard.web.pages.executions import ExecutionList
-from ciboard.web.pages.filters import PERIOD, BadParameterError, workflow_label
-from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.job_figures import legs_side_by_side, steps_by_day
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.execution_list import ExecutionList
+from ciboard.web.pages.parts.filters import PERIOD, BadParameterError, workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.timeouts import advice_text, dots_chart, file_link, limit_note
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, Table

@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from ciboard import formats
 from ciboard.metrics.durations import JobDuration, StepDay, StepDuration
 from ciboard.web.charts import COLORS, NAME_AXIS, SERIES, duration_axis, figure, labels, plain
-from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
+from ciboard.web.pages.parts.frame import Page
 
 _MOST_LEGS = 24
 _LEAST_SHARE = 0.015

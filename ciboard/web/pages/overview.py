@@ -15,11 +15,11 @@ from ciboard.metrics.setbacks import daily_setbacks, setbacks
 from ciboard.metrics.stats.groups import ratio
 from ciboard.metrics.summary import Summary, summary
 from ciboard.web.charts import Chart
-from ciboard.web.pages import wording
 from ciboard.web.pages.caches import why_unmeasured
-from ciboard.web.pages.figures import Count, cache_bars, daily_bars, duration_trend
-from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.overview_now import alarms, red_table
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.figures import Count, cache_bars, daily_bars, duration_trend
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.stats import Stat, change
 from ingest import clock
 

@@ -11,9 +11,9 @@ from ciboard.metrics.live import StuckJob, stuck_jobs
 from ciboard.metrics.pools import pools
 from ciboard.metrics.runners import runners
 from ciboard.metrics.schedules import silent_schedules
-from ciboard.web.pages import columns, wording
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page
 from ciboard.web.tables import Column, Table
 
 _MOST_OF_A_KIND = 3

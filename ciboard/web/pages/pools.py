@@ -13,12 +13,12 @@ from ciboard.metrics.runners import Runner, runners
 from ciboard.metrics.schedules import SilentSchedule, silent_schedules
 from ciboard.untrusted import one_line
 from ciboard.web.charts import COLORS, NAME_AXIS, Chart, duration_axis, figure, heat_scale, labels, plain
-from ciboard.web.pages import pool_tables
-from ciboard.web.pages.figures import day_axis, day_label
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import class_words
-from ciboard.web.pages.pool_tables import pool_name
+from ciboard.web.pages import pools_tables
+from ciboard.web.pages.parts.figures import day_axis, day_label
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.wording import class_words
+from ciboard.web.pages.pools_tables import pool_name
 from ciboard.web.tables import Table
 
 _MOST_LINES = 5
@@ -41,10 +41,10 @@ def show(page: Page) -> HttpResponse:
         return page.render("pages/repository.html")
     machines, waited = runners(window), [pool for pool in every if pool.wait_p95_seconds is not None]
     lists: list[Table[Any]] = [
-        pool_tables.waiting(page, waiting_jobs(window)),
-        pool_tables.stuck(page, stuck),
-        pool_tables.silent(page, silent),
-        pool_tables.unstarted(page, never_started(window)),
+        pools_tables.waiting(page, waiting_jobs(window)),
+        pools_tables.stuck(page, stuck),
+        pools_tables.silent(page, silent),
+        pools_tables.unstarted(page, never_started(window)),
     ]
     charts = []
     if waited:
@@ -55,8 +55,8 @@ def show(page: Page) -> HttpResponse:
         findings=[_capacity(every), _suspects(machines), _stuck(stuck, silent)],
         charts=charts,
         tables=[
-            pool_tables.pools(page, every),
-            pool_tables.runners(page, machines),
+            pools_tables.pools(page, every),
+            pools_tables.runners(page, machines),
             *(table for table in lists if table.rows),
         ],
     )

@@ -10,13 +10,13 @@ from ciboard.metrics.execution_detail import JobStep
 from ciboard.metrics.run_detail import Attempt, PathJob, RunDetail, RunJob, run_detail
 from ciboard.metrics.verdicts import Verdict, run_verdict
 from ciboard.untrusted import one_line
-from ciboard.web.pages.columns import NONE
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.phrases import Badge, status_badge, verdict_sentences
-from ciboard.web.pages.verdict import failures_context, not_here
-from ciboard.web.pages.waterfall import Stretch, step_stretch, timeline_column
-from ciboard.web.pages.wording import assumed_part
+from ciboard.web.pages.parts.badges import Badge, status_badge
+from ciboard.web.pages.parts.columns import NONE
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.verdict import failures_context, not_here, verdict_sentences
+from ciboard.web.pages.parts.waterfall import Stretch, step_stretch, timeline_column
+from ciboard.web.pages.parts.wording import assumed_part
 from ciboard.web.tables import Column, Table
 
 _JOBS_PER_PAGE = 40

@@ -11,15 +11,15 @@ from ciboard.metrics.flakiness import StepFlakiness, daily_flakiness_of, flakine
 from ciboard.metrics.regressions import regressions, speedups
 from ciboard.metrics.window import StepName
 from ciboard.web.charts import Chart
-from ciboard.web.pages import wording
 from ciboard.web.pages.durations import slowdown_sentence
-from ciboard.web.pages.executions import ExecutionList
-from ciboard.web.pages.figures import SMALL, Count, daily_bars
-from ciboard.web.pages.filters import workflow_label
 from ciboard.web.pages.flakiness import attempts, tests_table
-from ciboard.web.pages.frame import Page, repository_page
 from ciboard.web.pages.job import WITHIN_A_JOB, required
 from ciboard.web.pages.job_figures import steps_by_day
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.execution_list import ExecutionList
+from ciboard.web.pages.parts.figures import SMALL, Count, daily_bars
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.stats import Stat
 
 _STATUS = {"new": "It began to flake in the last week", "continuing": "It still flakes", "fixed": "It no longer flakes"}

@@ -13,8 +13,8 @@ from ciboard.metrics.timeout_advice import TimeoutAdvice, limit_points, timeout_
 from ciboard.metrics.timeouts import JobTimeouts, timeouts
 from ciboard.metrics.window import JobName, Window
 from ciboard.web.charts import Chart
-from ciboard.web.pages import columns, wording
-from ciboard.web.pages.frame import Page, repository_page
+from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.timeouts_figures import limit_dots, limit_is_drawn
 from ciboard.web.tables import Column, Table
 

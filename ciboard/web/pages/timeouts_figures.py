@@ -9,9 +9,9 @@ from ciboard import formats
 from ciboard.metrics.regressions import Regression
 from ciboard.metrics.timeout_advice import LimitPoint
 from ciboard.web.charts import COLORS, duration_axis, figure
-from ciboard.web.pages import wording
-from ciboard.web.pages.figures import change_marks, day_axis, day_label
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.figures import change_marks, day_axis, day_label
+from ciboard.web.pages.parts.frame import Page
 
 # The colour, shape and size of each kind of dot. Later ones are drawn on top.
 _DOTS = {

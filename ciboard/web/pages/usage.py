@@ -21,11 +21,11 @@ from ciboard.metrics.usage import (
 )
 from ciboard.untrusted import one_line
 from ciboard.web.charts import COLORS, Chart, figure, plain
-from ciboard.web.pages.columns import duration_column, hours_column, step_columns
-from ciboard.web.pages.figures import DAY_BAR_WIDTH, day_axis, day_label
-from ciboard.web.pages.filters import read_choice, workflow_label
-from ciboard.web.pages.frame import Page, repository_page
-from ciboard.web.pages.wording import assumed_part, gpu_hours
+from ciboard.web.pages.parts.columns import duration_column, hours_column, step_columns
+from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
+from ciboard.web.pages.parts.filters import read_choice, workflow_label
+from ciboard.web.pages.parts.frame import Page, repository_page
+from ciboard.web.pages.parts.wording import assumed_part, gpu_hours
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, Table
 

@@ -42,7 +42,7 @@ def test_a_condition_is_shown_and_can_be_dropped(client, repository):
 
 
 def test_a_download_that_is_cut_short_says_so(client, repository, monkeypatch):
-    monkeypatch.setattr("ciboard.web.pages.executions.MOST_IN_CSV", 2)
+    monkeypatch.setattr("ciboard.web.pages.parts.execution_list.MOST_IN_CSV", 2)
     store_series(repository, [1, 2, 3])
 
     page = show(client, repository, "executions")

@@ -8,11 +8,10 @@ from ciboard.metrics.never_started import NeverStarted
 from ciboard.metrics.pools import Pool
 from ciboard.metrics.runners import Runner
 from ciboard.metrics.schedules import SilentSchedule
-from ciboard.web.pages.columns import NONE, count_column, duration_column, job_columns, workflow_note
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page
-from ciboard.web.pages.phrases import class_words
-from ciboard.web.pages.wording import day
+from ciboard.web.pages.parts.columns import NONE, count_column, duration_column, job_columns, workflow_note
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page
+from ciboard.web.pages.parts.wording import class_words, day
 from ciboard.web.tables import Column, Table
 
 _ROWS = 10

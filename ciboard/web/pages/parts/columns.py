@@ -1,6 +1,6 @@
-"""Columns and tables that several pages have. Rows need only the attributes that each names."""
+"""Columns that several pages have. Rows need only the attributes that each names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -10,10 +10,10 @@ from ciboard import formats
 from ciboard.metrics.executions import Execution
 from ciboard.metrics.main_jobs import jobs_with_assumed_gpus
 from ciboard.paths import Parameter
-from ciboard.web.pages import wording
-from ciboard.web.pages.filters import workflow_label
-from ciboard.web.pages.frame import Page
-from ciboard.web.tables import Column, Table
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.filters import workflow_label
+from ciboard.web.pages.parts.frame import Page
+from ciboard.web.tables import Column
 
 NONE = "–"
 
@@ -99,26 +99,18 @@ def short_commit(commit: str | None) -> str:
     return format_html('<span class="mono">{}</span>', commit[:7]) if commit else NONE
 
 
-def execution_columns(page: Page, *, with_job: bool = True, bar: bool = True) -> list[Column[Execution]]:
+def execution_columns(page: Page, *, with_job: bool) -> list[Column[Execution]]:
     return [
         outcome_column(lambda row: page.execution_url(row.id)),
         *(job_columns(page) if with_job else []),
         Column("started_at", "Started", link=lambda row: page.execution_url(row.id), note=_attempt),
-        duration_column("duration_seconds", "Duration", bar=bar),
+        duration_column("duration_seconds", "Duration"),
         duration_column("wait_seconds", "Wait"),
         Column("failed_step", "Failed step", format=lambda step: step or "", note=lambda row: row.signature),
         Column("branch", "Branch", format=lambda branch: branch or "a fork", note=lambda row: row.event),
         Column("commit", "Run", format=short_commit, link=lambda row: page.run_url(row.run_id)),
         *hidden("id", "run_id", "attempt", "event", "flake", "pool", "runner", "gpu_hours", "signature"),
     ]
-
-
-def executions_table(
-    page: Page, rows: Sequence[Execution], *, with_job: bool = True, **options: Any
-) -> Table[Execution]:
-    """Takes `Table`'s options, such as `title`."""
-    columns = execution_columns(page, with_job=with_job)
-    return Table("executions", columns, rows, page.request, **{"empty": "No execution matches.", **options})
 
 
 def _attempt(row: Execution) -> str | None:

@@ -22,7 +22,7 @@ from ciboard.metrics.coverage import Coverage, coverage
 from ciboard.metrics.filter_options import last_active_day
 from ciboard.metrics.window import DEFAULT_DAYS, Filters, Window
 from ciboard.paths import Parameter, page_path
-from ciboard.web.pages.filters import FILTERS, PERIOD, BadParameterError, Control, controls, read_filters
+from ciboard.web.pages.parts.filters import FILTERS, PERIOD, BadParameterError, Control, controls, read_filters
 from ciboard.web.tables import render_page
 from ingest.models import Repository
 

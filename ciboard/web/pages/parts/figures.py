@@ -12,8 +12,8 @@ from ciboard.metrics.durations import DayDuration
 from ciboard.metrics.filter_options import first_active_day
 from ciboard.metrics.regressions import Regression
 from ciboard.web.charts import COLORS, SERIES, duration_axis, figure, plain
-from ciboard.web.pages import wording
-from ciboard.web.pages.frame import Page
+from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts.frame import Page
 from ingest.clock import DAY
 
 SMALL = 200

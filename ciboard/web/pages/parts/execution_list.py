@@ -1,0 +1,57 @@
+"""A table of executions that stays quick however many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.core.paginator import Page as Leaf
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+
+from ciboard.metrics import table as rollups
+from ciboard.metrics.execution_order import in_order, matching
+from ciboard.metrics.executions import Execution, describe
+from ciboard.metrics.window import Window
+from ciboard.web.pages.parts.columns import execution_columns
+from ciboard.web.pages.parts.frame import Page
+from ciboard.web.tables import Table
+
+MOST_IN_CSV = 10_000
+
+
+@dataclass
+class _Described(Sequence[Execution]):
+    """Describes only the executions that are asked for."""
+
+    window: Window
+    table: rollups.Table
+    order: str = ""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, index: Any) -> Any:
+        positions = in_order(self.window, self.table, self.order.removeprefix("-"), self.order.startswith("-"))
+        rows = describe(self.window, self.table, positions[index].reshape(-1))
+        return rows if isinstance(index, slice) else rows[0]
+
+
+class ExecutionList(Table[Execution]):
+    """A table of any number of executions, searched and sorted in their columns."""
+
+    def __init__(self, page: Page, table: rollups.Table, *, with_job: bool = True, **options: Any) -> None:
+        self._window, self._table = page.window, table
+        columns, rows = execution_columns(page, with_job=with_job), _Described(page.window, table)
+        super().__init__("executions", columns, rows, page.request, "-started_at", **options)
+        if len(table) > MOST_IN_CSV and not self.description:
+            self.description = f"The CSV has the first {MOST_IN_CSV:,}; the API gives all."
+
+    @cached_property
+    def page(self) -> "Leaf[Execution]":
+        rows = _Described(self._window, matching(self._window, self._table, self.query), self._order)
+        return Paginator(rows, self.page_size).get_page(self.request.GET.get(f"{self.id}_page"))
+
+    def as_csv(self) -> HttpResponse:
+        rows = _Described(self._window, self._table, self._order)[:MOST_IN_CSV]
+        return Table(self.id, self.columns, rows, self.request).as_csv()

@@ -1,0 +1,67 @@
+"""What the pages of a run, a commit and an execution share."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from ciboard.metrics.verdicts import JobVerdict, Verdict
+from ciboard.untrusted import one_line
+from ciboard.web.pages.parts.badges import Badge
+from ciboard.web.pages.parts.frame import Page
+from ciboard.web.tables import Column, Table
+
+_VERDICTS = {
+    "new": ("new failure", "failure", "The failure is new, so this change probably caused it."),
+    "broken_on_default_branch": ("already broken", "warning", "The default branch was already broken in this way."),
+    "known_flaky": ("known flake", "flake", "The failure is a known flake."),
+    "infrastructure": ("infrastructure", "info", "The infrastructure failed, not the code."),
+    "timeout": ("timeout", "timeout", "It ran out of time."),
+    "unknown": ("unknown", "cancelled", "There is too little evidence to say whose fault it is."),
+}
+
+
+def _verdict_badge(verdict: Verdict | JobVerdict) -> Badge | None:
+    return Badge(*_VERDICTS[verdict.verdict][:2]) if verdict.verdict else None
+
+
+def verdict_sentences(verdict: Verdict | JobVerdict) -> str:
+    """Whose fault it is, and whether to re-run; nothing where nothing failed."""
+    if verdict.verdict is None:
+        return ""
+    jobs = [job for job in verdict.jobs if not job.mirror] if isinstance(verdict, Verdict) else []
+    is_one_of_several = len(jobs) > 1 and jobs[0].verdict == verdict.verdict != "unknown"
+    which = f"The least excusable is “{one_line(jobs[0].job or '')}”." if is_one_of_several else ""
+    return f"{which} {_VERDICTS[verdict.verdict][2]} {rerun_advice(verdict)}".strip()
+
+
+def rerun_advice(verdict: Verdict | JobVerdict) -> str:
+    if verdict.pending:
+        return "This may change, as not all is finished or read."
+    return "" if verdict.verdict == "unknown" else f"A re-run is {'' if verdict.rerun_advised else 'not '}advised."
+
+
+def verdict_context(verdict: Verdict | JobVerdict) -> dict[str, Any]:
+    """For pages/parts/verdict.html."""
+    return {"verdict": verdict, "verdict_badge": _verdict_badge(verdict)}
+
+
+def failures_context(page: Page, verdict: Verdict) -> dict[str, Any]:
+    """For pages/parts/failures.html."""
+    columns: list[Column[JobVerdict]] = [
+        Column("job", "Job", format=lambda job: job or "(unnamed)", link=lambda job: page.execution_url(job.id)),
+        Column("verdict", "Verdict", text=lambda job: _badge(job).text, badge=lambda job: _badge(job).tone),
+        Column("evidence", "Why", lambda job: job.evidence[0], note=lambda job: " ".join(job.evidence[1:])),
+        Column("rerun_advised", "Re-run?"),
+    ]
+    table = Table("failures", columns, verdict.jobs, page.request, title="Failed jobs", page_size=10)
+    first = page.execution_url(verdict.jobs[0].id) if verdict.jobs else None
+    return {"failures": table, "failed_url": first, **verdict_context(verdict)}
+
+
+def _badge(job: JobVerdict) -> Badge:
+    return Badge("follows another", "wait") if job.mirror else _verdict_badge(job) or Badge("", "")
+
+
+def not_here(page: Page, what: str) -> HttpResponse:
+    return render(page.request, "pages/not_here.html", {"page": page, "what": what}, status=404)
