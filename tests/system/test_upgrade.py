@@ -1,0 +1,50 @@
+"""What each release stored opens, whole, under this code."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ciboard.archive.tables import archived
+from tests.releases.make import NAME, row_counts
+from tests.system.parts import Api
+
+pytestmark = pytest.mark.system
+
+RELEASES = sorted(path.parent for path in (Path(__file__).parents[1] / "releases").glob("*/expected.json"))
+
+
+def within(now, then):
+    """`now` less the fields that later versions have added."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: within(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return [within(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+@pytest.mark.parametrize("kept_as", ["database", "archive"])
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_releases_data_gives_the_same_answers(product, release, kept_as):
+    expected, database = json.loads((release / "expected.json").read_text()), product.home / "ciboard.sqlite3"
+    product.home.mkdir()
+    shutil.copy(release / "ciboard.toml", product.home)
+    if kept_as == "database":
+        database.write_bytes(gzip.decompress((release / "ciboard.sqlite3.gz").read_bytes()))
+    else:
+        product.run("import", release / "archive.gz")
+
+    product.run("rebuild")
+
+    answers = Api(product.serve(), expected["token"]).answers(NAME, expected["answers"])
+    assert within(answers, expected["answers"]) == expected["answers"]
+    rows = row_counts(database)
+    assert {table for table in archived() if rows[table] < expected["rows"].get(table, 0)} == set()
+    product.python(
+        "from django.contrib.auth import authenticate\n"
+        "from ciboard.digest.models import Mail\n"
+        "assert authenticate(email='viewer@example.com', password='a password for tests')\n"
+        "assert 'trainer' in Mail.objects.get(state='filed').subject"
+    )
