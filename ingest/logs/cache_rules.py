@@ -40,6 +40,8 @@ class Event(Enum):
     MISS = auto()
     # Others.
     ASKING = auto()  # opens a restore whose miss is silent
+    FETCHED = auto()  # the action got afresh what it caches, which is all that it shows of a miss
+    FOUND_LOCALLY = auto()  # the runner had it, so the cache was not asked
     WARNING = auto()
     SAVED = auto()  # names the key that a restore had asked for
     GRADLE_BEGINS = auto()
@@ -89,6 +91,8 @@ CACHE_LINES = Table[Meaning](
         (Meaning(Event.RESTORED), r"^Restored cache for golangci-lint from key '(.+)'"),
         (Meaning(Event.ASKING, "setup-ruby"), r"^Cache key: (setup-ruby-.+)"),
         (Meaning(Event.RESTORED, "setup-ruby"), r"^Found cache for key: (setup-ruby-.+)"),
+        (Meaning(Event.FOUND_LOCALLY), r"^Restored from hosted tool cache "),
+        (Meaning(Event.FETCHED), r"^(?:Image cached to |Downloading https://github\.com/docker/\w+/releases/)"),
         # Gradle
         (Meaning(Event.GRADLE_BEGINS), r"^##\[group\]Restore Gradle state from cache"),
         (Meaning(Event.RESTORED, GRADLE), r"^Restored Gradle User Home from cache key: (.+)"),
@@ -108,4 +112,10 @@ CACHE_LINES = Table[Meaning](
     ]
 )
 
-ECHO_LINES = Table[str]([("key", r"^  key: (.+)"), ("report", r"Cache hit: (true|false)")])
+ECHO_LINES = Table[str](
+    [
+        ("key", r"^  key: (.+)"),
+        ("report", r"Cache hit: (true|false)"),
+        ("silent miss", r"^  cache-(?:binary|image): true$"),  # Docker's setup actions
+    ]
+)

@@ -61,6 +61,7 @@ class CacheReader:
         self._echoed_key: str | None = None
         self._echoed_reports: set[str] = set()
         self._size: int | None = None
+        self._miss_is_silent = False
         self._in_gradle = False
         self._in_gradle_parts = False
 
@@ -70,6 +71,8 @@ class CacheReader:
                 self._echoed_key = self._echoed_key or key.strip()[:MAX_KEPT_LINE]
             case ("report", _):
                 self._echoed_reports |= {word for word in ("true", "false") if f"hit: {word}".encode() in text}
+            case ("silent miss", _):
+                self._miss_is_silent = True
 
     def read(self, text: bytes) -> None:
         for tool, result, pattern in self._rules:
@@ -132,6 +135,10 @@ class CacheReader:
                 self._start(result=_NO_LOOKUP)
             case Event.ASKING:
                 self._start(asked=value).tool = meaning.tool
+            case Event.FOUND_LOCALLY:
+                self._miss_is_silent = False
+            case Event.FETCHED if self._miss_is_silent and current is None:
+                self._start(result="miss")
             case Event.SIZE:  # saves print it too, so it counts only once something is restored
                 self._size = int(value)
             case Event.UNPACKED:
@@ -171,7 +178,7 @@ class CacheReader:
             attempt.key = attempt.key or key
             attempt.size = attempt.size or self._size
             attempt.result = _LAST_WORDS[meaning.event] or attempt.result or self._by_keys(attempt, key)
-        self._size = None
+        self._size, self._miss_is_silent = None, False
         self._keep(attempt)
 
     def _by_keys(self, attempt: _Attempt, restored: str) -> str | None:

@@ -9,7 +9,7 @@ from ingest.logs.lines import Line
 from ingest.logs.patterns import START, Table
 from ingest.logs.sections import Section
 
-_COUNT = r" +(\d{1,12})"
+_COUNT = r" +(\d{1,12}) *"
 _PACKAGE = r"\S+\.(?:whl|tar\.gz|tar\.bz2|zip)"  # which leaves out `.whl.metadata`
 _MAX_LAYERS = 10_000
 _NO_BUILD_YET = 8192  # bytes into a step
@@ -23,7 +23,7 @@ COUNTER_LINES = Table[tuple[str, str]](
         (("ccache", "hits"), START + rf"(?:cache hit \(preprocessed\){_COUNT}$| Hits:{_COUNT} +/)"),
         (("ccache", "misses"), START + rf"(?:cache miss{_COUNT}$| Misses:{_COUNT}(?: +/|$))"),
         (("ccache", "zeroed"), START + r"Statistics (?:zeroed|cleared)$"),
-        (("sccache", "table"), START + r"Compile requests +\d+$"),
+        (("sccache", "table"), START + r"Compile requests +\d+ *$"),
         (("sccache", "hits"), START + rf"Cache hits{_COUNT}$"),
         (("sccache", "misses"), START + rf"Cache misses{_COUNT}$"),
         (("sccache", "zeroed"), START + r"Statistics zeroed\.$"),

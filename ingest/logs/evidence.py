@@ -27,6 +27,8 @@ _TRAITS = Table[str](
         ("harmless", rules.HARMLESS),
         ("disk warning", rules.DISK_WARNING),
         ("local", rules.LOCAL_PEER),
+        ("expected", rules.EXPECTED_ERROR),
+        ("no versions", rules.NO_VERSIONS),
         ("step failed", rules.STEP_FAILED),
         ("test report", r"^(?:E  |FAILED |ERROR \S+\.py)"),
     ]
@@ -136,6 +138,10 @@ class Evidence:
 
     def _is_evidence(self, rule: Rule, line: Line, traits: set[str]) -> bool:
         if rule.failure_class == "network" and "local" in traits:
+            return False
+        if rule.role is Role.CAUSE and "expected" in traits:
+            return False
+        if "no versions" in traits and rule.role is Role.CAUSE and search(rules.LAST_RETRY, line.before(2048)) is None:
             return False
         if rule == (Role.HINT, "other"):
             return "step failed" not in traits

@@ -33,6 +33,9 @@ STEP_TIMEOUT = (
 CANCELLED = r"^##\[error\](?:The operation|A task) was canceled\."
 EXCEPTION = START + r"(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception): +\S"
 DISK_WARNING = r"^##\[warning\]You are running out of disk space"
+# pip says this both of a package that does not exist and, after its last retry, of an index that it cannot reach.
+NO_VERSIONS = r"Could not find a version that satisfies .*\(from versions: none\)"
+LAST_RETRY = r"Retrying \(Retry\(total=0\b.* after connection broken"
 
 _ENDINGS = [
     *_rules(
@@ -57,6 +60,7 @@ _CAUSES = [
         Role.CAUSE,
         "disk_full",
         r"[Nn]o space left on device|ENOSPC: no|Disk quota exceeded|There is not enough space on the disk",
+        r"You don't have enough free space in ",
         DISK_WARNING,
     ),
     *_rules(
@@ -70,15 +74,18 @@ _CAUSES = [
         r'could not select device driver "\w*" with capabilities: \[\[gpu',
         r"Found no NVIDIA driver on your system|The NVIDIA driver on your system is too old",
         r"CUDA driver (?:initialization failed|version is insufficient)|Unexpected error from cudaGetDeviceCount",
-        r"CUDA unknown error|(?:CUDA error|Error 802): system not yet initialized|cudaErrorSystemNotReady",
+        r"CUDA unknown error|(?:(?i:cuda).*|Error 802): system not yet initialized|cudaErrorSystemNotReady",
         r"no (?:CUDA|ROCm)-capable device is detected|CUDA-capable device.* busy or unavailable",
-        r"Error: No (?:CUDA|HIP) GPUs are available",
+        r"Error: No (?:CUDA|HIP) GPUs are available|^No devices were found$|cudaErrorInsufficientDriver",
+        r"(?:Error|failed).*(?:CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorNoDevice|hipErrorNoDevice)",
     ),
     *_rules(
         Role.CAUSE,
         "gpu_oom",
         r"(?:CUDA|HIP|XPU|NPU|MPS backend) out of memory|torch\.(?:cuda\.)?OutOfMemoryError: ",
         r"(?:CUDA|HIP|Cuda|cuda) (?:error|failure|runtime error)[ :(\d)']+out of memory",
+        r"Error \[(?:CUDA|HIP)\]: .*out of memory|(?:cuda|hip)Malloc\w* failed: out of memory",
+        r"std::bad_alloc: (?:out_of_memory|CUDA error)|ERROR_OUT_OF_DEVICE_MEMORY",
         r"hipErrorOutOfMemory|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|(?:BLAS|DNN)_STATUS_ALLOC_FAILED",
         r"RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|allocat)|OOM when allocating tensor",
         r"cupy\.cuda\.memory\.OutOfMemoryError: |No available memory for the cache blocks",
@@ -94,15 +101,17 @@ _CAUSES = [
         r"Killed signal terminated program|virtual memory exhausted|\[Errno 12\] Cannot allocate memory",
         START + r"(?:E +)?(?:[\w.]*\._Array)?MemoryError(?::|$)",
         START + r"Killed$|line \d+: +\d+ Killed(?: |$)|exitcode +: -9\b|\(signal: 9, SIGKILL",
+        r"throwing an instance of 'std::bad_alloc'|make(?:\[\d+\])?: \*\*\* \[.*\] Killed$",
     ),
     # After the memory classes: a collective mostly times out because another rank has died.
     *_rules(
         Role.CAUSE,
         "nccl",
         r"Watchdog caught collective operation timeout|ProcessGroupNCCL's watchdog got stuck",
-        r"[NR]CCL error(?: in)?: |NCCL communicator was aborted|watchdog thread terminated with exception",
+        r"[NR]CCL [Ee]rror(?: in| \d+)?: |NCCL communicator was aborted|watchdog thread terminated with exception",
         r"nccl(?:UnhandledCuda|System|Internal|Remote)Error|ncclInvalid(?:Usage|Argument)",
         r"(?:NCCL|nccl).*unhandled (?:cuda|system) error|remote process exited or there was a network error",
+        r"unhandled (?:cuda|system) error \(run with NCCL_DEBUG",
     ),
     *_rules(
         Role.CAUSE,
@@ -117,7 +126,11 @@ _CAUSES = [
         r"We couldn't connect to 'http|Could not install packages due to an \w+Error: .*(?:Connection|retries)",
         r"429 (?:Client Error: )?Too Many Requests|Too Many Requests for url|API rate limit exceeded",
         r"50[234]:? (?:Server Error: )?(?:Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time-?out)",
-        r"500 Server Error: .* for url|(?:returned error|[Ss]tatus code|HTTP response|HTTP Error):? (?:429|50[234])\b",
+        r"(?:returned error|[Ss]tatus code|HTTP response|HTTP [Ee]rror):? (?:429|50[234])\b",
+        r"The requested URL returned error: 5\d\d|Request failed after \d+ retries",
+        r"500 Server Error: .* for url|Unable to make request: E[A-Z]+",
+        r"Connection (?:aborted\.|broken: ).*(?:ConnectionReset|RemoteDisconnected|IncompleteRead)",
+        r"Client\.Timeout exceeded while|ssh: connect to host .*timed out",
         r"Could not resolve host|Temporary failure (?:in name resolution|resolving)|failed to lookup address info",
         r"Name or service not known|getaddrinfo (?:EAI_AGAIN|ENOTFOUND)|UnknownHostException: |: no such host",
         r"Read timed out|Max retries exceeded with url|(?:ReadTimeout|ConnectTimeout|ChunkedEncodingError): ",
@@ -129,6 +142,7 @@ _CAUSES = [
         r"^##\[error\](?:Failed to download (?:archive|action)|Action '.*' download has timed out)",
         r"^##\[error\].*(?:Request timeout|socket hang up|Failed to resolve action download info)",
         r"Failed to download distribution due to network timeout|Could not transfer artifact .*(?:reset|timed out)",
+        NO_VERSIONS,
     ),
 ]
 
@@ -146,10 +160,11 @@ _RESULTS = [
         START + r"(?:test \S+ \.\.\. FAILED|(?:TRY \d+ )?(?:FAIL|SIGSEGV|SIGABRT|TIMEOUT) \[ *[\d.]+s\] )",  # Rust
         r"\[  FAILED  \] \S+\.\S|Test +#\d+: .*\*\*\*(?:Failed|Exception|Timeout)",  # GoogleTest, CTest
         START + r"(?:FAIL +\S+\.[cm]?[jt]sx?\b|● .* › |not ok \d+ )",  # Jest, Vitest, TAP
+        START + r"\d+\) \[[\w -]+\] › ",  # Playwright
         r"<<< (?:FAILURE|ERROR)!|\S > .* FAILED$|\*\*\* FAILED \*\*\*",  # JUnit under Maven and Gradle, ScalaTest
         START + r"(?:rspec \./\S+:\d|Failed \S+ \[\d+ m?s\]|//\S+ +(?:FAILED|TIMEOUT) in |FAIL: \S+ :: )",
         START + r"E   +[\w.]*(?:Error|Exception|Failed|assert)\b",
-        r"\b[1-9]\d* (?:failed|errors?)(?:, \d+ \w+)* in [\d.]+ ?s|Interrupted: \d+ errors? during collection",
+        r"\b[1-9]\d* (?:failed|errors?)(?:, \d+ [a-z ]+)* in [\d.]+ ?s|Interrupted: \d+ errors? during coll",
         START + r"(?:FAILED \((?:failures|errors)=|FAIL\t\S+\t[\d.]+s|FAIL! -- |test result: FAILED)",
         START + r"(?:Tests?(?: Suites| Files)?:? +[1-9]\d* failed|[1-9]\d* failing$|Failed! +- Failed: )",
         r"The following tests FAILED|\d+% tests passed, [1-9]\d* tests? failed|error: test (?:run )?failed",
@@ -202,6 +217,7 @@ _HINTS = [
         Role.HINT,
         "test",
         r"an illegal memory access was encountered|device-side assert triggered|Memory access fault by GPU node",
+        r"no kernel image is available for execution",
         r"ERROR: (?:Address|Leak|Memory)Sanitizer|Segmentation fault +\(core dumped\)",
         _EXIT + r"139\.",
     ),
@@ -243,7 +259,9 @@ HARMLESS = "|".join(
     )
 )
 # A server of the job's own that does not answer is no fault of the network.
-LOCAL_PEER = r"localhost|127\.0\.0\.1|0\.0\.0\.0|testserver|example\.(?:com|org)"
+LOCAL_PEER = r"localhost|127\.0\.0\.1|0\.0\.0\.0|testserver"
+# pytest's words for the error that a test expected and did not get.
+EXPECTED_ERROR = r"Regex pattern .* (?:does not match|not found)|^E +(?:Expected regex|Regex): "
 
 # The runner's words for "this step failed", which say nothing of why.
 STEP_FAILED = (

@@ -96,3 +96,19 @@ def test_steps_that_share_a_second_are_told_apart(log):
     log.uses("actions/cache", "Cache not found for input keys: b").step("Tools")
     log.post().step("Post Tools")
     assert [log.steps[restore.step].name for restore in log.read().restores] == ["Wheels", "Look", "Tools"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "output", "expected"),
+    [
+        ("cache-image: true", "Image cached to /a/image.tar", ["miss"]),
+        ("cache-binary: true", "Downloading https://github.com/docker/buildx/releases/download/v1/a", ["miss"]),
+        ("cache-binary: false", "Downloading https://github.com/docker/buildx/releases/download/v1/a", []),
+        ("cache-image: true", "Restored a from GitHub Actions cache\nImage cached to /a/image.tar", ["hit"]),
+        ("cache-image: true", f"{ERROR}Image cached to /a/image.tar", ["error"]),
+        ("cache-image: true", "Restored from hosted tool cache /a\nImage cached to /a/image.tar", []),
+    ],
+)
+def test_a_silent_miss_shows_by_what_the_action_fetches(log, setting, output, expected):
+    log.say(f"##[group]Run docker/setup-a-action@v3\nwith:\n  {setting}\n##[endgroup]\n{output}")
+    assert [result for _, result, _ in results(log)] == expected

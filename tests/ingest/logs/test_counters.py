@@ -18,6 +18,7 @@ def ccache(hits, misses):
     [
         ("cache hit (direct)  6\ncache hit (preprocessed)  2\ncache miss  1", ("ccache", 8, 1)),
         ("Summary:\n  Hits:  8 / 10 (80.00 %)\n  Misses:  2", ("ccache", 8, 2)),
+        ("Compile requests  5 \nCache hits  3 \nCache misses  2 ", ("sccache", 3, 2)),
         (ccache(3, 1) + ccache(7, 2), ("ccache", 7, 2)),
         (ccache(8, 1) + "Statistics zeroed\n" + ccache(7, 2), ("ccache", 7, 2)),
         (sccache(5, 1) + sccache(9, 1) + sccache(0, 0) + sccache(2, 3), ("sccache", 11, 4)),

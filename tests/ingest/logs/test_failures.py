@@ -7,6 +7,11 @@ from ingest.logs import FailureRule, HiddenFailure, LogRules, StepTimeout, recla
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB"
 WATCHDOG = "[rank1]: Watchdog caught collective operation timeout: WorkNCCL(SeqNum=3)"
 FAILED = "FAILED tests/test_a.py::test_b[x - 1] - assert 1 == 2"
+RETRY = "WARNING: Retrying (Retry(total=0, connect=None)) after connection broken by 'ReadTimeoutError'"
+NO_VERSIONS = (
+    "ERROR: Could not find a version that satisfies the requirement a (from versions: none)\n"
+    "ERROR: No matching distribution found for a"
+)
 TIMEOUT = "##[error]The action 'Train' has timed out after 15 minutes."
 
 
@@ -38,6 +43,33 @@ TIMEOUT = "##[error]The action 'Train' has timed out after 15 minutes."
         (f"E   ConnectionError: host='localhost': Max retries exceeded with url: /\n{FAILED}", "test"),
         ("Error response from daemon: conflict\nExecution failed for task ':spotlessCheck'.", "lint"),
         ("WARNING: Retrying (Retry(total=4)) after Read timed out.\nKeyError: 'a'", "other"),
+        (
+            f"{RETRY}\nERROR: Could not install packages due to an OSError: host='mirror.example.com': retries",
+            "network",
+        ),
+        (f"{RETRY}\n{NO_VERSIONS}", "network"),
+        (NO_VERSIONS, "build"),
+        (f"{RETRY}\n  ERROR: Failed building wheel for a", "build"),
+        ("ConnectionError: ('Connection aborted.', RemoteDisconnected('Remote end closed'))", "network"),
+        ("fatal: unable to access 'https://git.example/a': The requested URL returned error: 500", "network"),
+        ("error: Failed to fetch: `a`\n  Caused by: Request failed after 3 retries", "network"),
+        ("ERROR: HTTP error 503 while getting a.whl", "network"),
+        ("##[error]Failed to CreateArtifact: Unable to make request: ETIMEDOUT", "network"),
+        ("Error response from daemon: Get a (Client.Timeout exceeded while awaiting headers)", "network"),
+        ("MemoryError: std::bad_alloc: out_of_memory: CUDA error at: a.hpp", "gpu_oom"),
+        ("RuntimeError: Triton Error [CUDA]: out of memory", "gpu_oom"),
+        ("alloc: cudaMalloc failed: out of memory", "gpu_oom"),
+        (f"E   AssertionError: Regex pattern 'CUDA out of memory' does not match 'a'\n{FAILED}", "test"),
+        ("terminate called after throwing an instance of 'std::bad_alloc'", "host_oom"),
+        ("make[1]: *** [Makefile:3: check] Killed", "host_oom"),
+        ("RuntimeError: NCCL Error 2: internal", "nccl"),
+        ("RuntimeError: unhandled cuda error (run with NCCL_DEBUG=INFO for details)", "nccl"),
+        ("cudaGetDeviceCount failed: system not yet initialized", "gpu_hardware"),
+        ("No devices were found", "gpu_hardware"),
+        ("E: You don't have enough free space in /var/cache/apt/archives/.", "disk_full"),
+        ("RuntimeError: CUDA error: no kernel image is available for execution on the device", "test"),
+        ("= 1 failed, 2 passed, 4 subtests passed in 3.2s =", "test"),
+        ("  1) [chromium] › a.spec.ts:3:1 › opens", "test"),
         (f"##[group]Run tests\n{FAILED}\n##[endgroup]", "test"),
         ("##[error]The runner has received a shutdown signal.\n##[error]The operation was canceled.", "runner_lost"),
     ],
