@@ -19,12 +19,13 @@ _CONTAINER_COMMAND = re.compile(
     r"(?:docker|podman|nerdctl) (?:container )?(?:run|create)\b"
 )
 _DEVICE_TOOL = re.compile(r"(?:sudo )?(?:[\w/.-]*/)?((?:nvidia|rocm|amd|npu|hl|xpu|tt)-smi|rocminfo)(?:\.exe)?(?:\s|$)")
-_TOOL_NAME = re.compile("-smi|rocminfo")
 _REMOTE_COMMAND = re.compile(r"\b(modal (?:run|deploy)|sky (?:jobs )?(?:launch|exec)|srun|sbatch|dstack apply)\b")
 _BLOCK_START = re.compile(r"(?:^|; ?)(?:if|case|while|until)\b|\{$")
 _BLOCK_END = re.compile(r"(?:^|; ?)(?:fi|esac|done|\})(?:$|[ ;])")
 # After these, a command may be skipped, may run elsewhere, or may fail without failing the step.
 _LOSES_CERTAINTY = re.compile(r"\bset \+e|\bexit 0|<<|^ssh ")
+# Most scripts need not be evaluated: no expression can make a sign of them.
+_WORTH_READING = re.compile(rf"docker|podman|nerdctl|-smi|rocminfo|{_REMOTE_COMMAND.pattern}|^ *\$\{{\{{", re.M)
 _NO_DEVICES = ("", "void", "none")
 
 
@@ -56,10 +57,11 @@ def _container_signs(leg: Leg) -> Iterator[Sign]:
 
 
 def _step_signs(step: Step) -> Iterator[Sign]:
-    script = display(step.setting("run"))
     if "docker-run" in step.action:
         script = "docker run " + " ".join(display(as_mapping(step.setting("with")).get("options")).split())
-    if not any(pattern.search(script) for pattern in (_DEVICE_OPTION, _TOOL_NAME, _REMOTE_COMMAND)):
+    elif _WORTH_READING.search(display(step.body.get("run"))):
+        script = display(step.setting("run"))
+    else:
         return
     if (runs := step.runs) is False:
         return

@@ -10,7 +10,7 @@ from ingest.workflows.values import Value, as_list, as_mapping, parse_number
 _DEEPEST = 64
 # Both count an alias as a full copy of what it names.
 _MOST_VALUES = 100_000
-_MOST_CHARACTERS = 8_000_000
+_MOST_CHARACTERS = 2_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS: dict[str, Value] = {

@@ -13,10 +13,11 @@ MODELS = {
     r"([345]090)": "RTX {}",
     r"gtx-?(1[06][5-8]0)": "GTX {}",
     r"(gh200|gb[23]00|gb10|b[123]00|h[128]00|h20|a[18]00|v100|p100)(?:s|nvl|pcie|sxm[0-9]?)?": "{}",
-    r"(a10g?|l40s?|l20|l4|t4|k80)": "{}",
-    r"mi-?([1-4][0-9][05][xa]?|50|60)": "MI{}",
+    r"(a10g?|l40[sg]?|l20|l4|t4|k80)": "{}",
+    r"mi-?([1-4][0-9][05][xa]?|[23][0-9]x|50|60)": "MI{}",
     r"(?:rx-?)?([679][0-9][0-9]0)-?(xtx?)": "RX {} {}",
     r"rx-?([679][0-9][0-9]0)": "RX {}",
+    r"r9700": "R9700",
     r"gaudi-?([23])(?!-?(?:cards?|hpus?))": "Gaudi{}",
     r"max-?(1[15][05]0)": "Max {}",
     r"arc-?([ab][3-7][5-8]0)": "Arc {}",
@@ -34,6 +35,7 @@ MODELS = {
 # Too short to trust alone: pattern -> (model, words of which the label must also hold one).
 MODELS_IN_CONTEXT = {
     r"(a2|a16|a30|a40|l2|m60|p4|p40|t4g)": ("{}", r"gpus?|nvidia|tesla"),
+    r"([ab][3-7][5-8]0|b60)": ("Arc {}", r"intel|xpus?|bmg"),
     r"a([235])": ("Ascend A{}", r"aarch64|arm64|npus?|ascend"),
 }
 # The number after these models counts cores, two to a chip.
@@ -42,6 +44,7 @@ COUNTED_IN_CORES = {"TPU v2", "TPU v3", "TPU v4", "TPU v5p"}
 # Words that mean an accelerator without naming a model.
 DEVICE_WORDS = (
     r"(?:m|v|d|i|multi|single|amd|nv|nvidia|intel)?gpus?[0-9]{0,2}|[tnxh]pus?|gaudi|ascend|pvc-[0-9]|dgx|tesla|geforce"
+    r"|quadro|titan-?(?:v|xp?)|blackwell|bmg|mlu[0-9]{3}|metax|mthreads|iluvatar"
     r"|radeon|instinct|rtx|jetson|tenstorrent|wormhole|grayskull|t3k|t3000|trainium|inferentia"
     r"|gfx[0-9]{2,4}[a-z]?|sm-?(?:[5-9][0-9]|1[0-2][0-9])a?"
 )
@@ -72,6 +75,8 @@ EC2_FAMILIES: dict[str, tuple[str, dict[str, int]]] = {
     "g6": ("L4", _G5_SIZES),
     "gr6": ("L4", {"4xlarge": 1, "8xlarge": 1}),
     "g6e": ("L40S", _G5_SIZES),
+    "g6f": ("L4", {}),  # A fraction of one.
+    "g7e": ("RTX PRO 6000", {"2xlarge": 1, "4xlarge": 1, "8xlarge": 1, "12xlarge": 2, "24xlarge": 4, "48xlarge": 8}),
     "p2": ("K80", {"xlarge": 1, "8xlarge": 8, "16xlarge": 16}),
     "p3": ("V100", {"2xlarge": 1, "8xlarge": 4, "16xlarge": 8}),
     "p3dn": ("V100", {"24xlarge": 8}),
@@ -81,6 +86,7 @@ EC2_FAMILIES: dict[str, tuple[str, dict[str, int]]] = {
     "p5e": ("H200", {"48xlarge": 8}),
     "p5en": ("H200", {"48xlarge": 8}),
     "p6-b200": ("B200", {"48xlarge": 8}),
+    "p6-b300": ("B300", {"48xlarge": 8}),
     "dl1": ("Gaudi", {"24xlarge": 8}),
     "inf2": ("Inferentia2", {"xlarge": 1, "8xlarge": 1, "24xlarge": 6, "48xlarge": 12}),
     "trn1": ("Trainium", {"2xlarge": 1, "32xlarge": 16}),

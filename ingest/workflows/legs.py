@@ -21,12 +21,12 @@ from ingest.workflows.values import (
     pieces_of,
     to_text,
 )
-from ingest.workflows.workflow import Job, Workflow
+from ingest.workflows.workflow import Job, Workflow, weight_of
 
 Name = tuple[str, ...]
 """The known pieces of a name, with anything between them. One piece is the whole name."""
 
-_COST_OF_A_LEG = 20
+_COST_OF_A_LEG = 16
 _SPACES = re.compile(r"\s+")
 _ASKS_FOR_MATRIX = re.compile(r"\b(?:matrix|strategy)\s*[.\[)]", re.I)
 
@@ -66,7 +66,8 @@ def legs_of(workflow: Workflow, job: Job, scope: Scope, allowance: Allowance) ->
     if matrix is None:
         plain = {**scope, "matrix": None}
         return [Leg(workflow, job, plain, _names(job, plain, []))]
-    combinations = expand(matrix, allowance, _COST_OF_A_LEG + len(display(job.body.get("name"))) // 10)
+    cost = _COST_OF_A_LEG + weight_of([job.body.get("name"), job.body.get("runs-on")])
+    combinations = expand(matrix, allowance, cost)
     legs = []
     for combination in combinations or []:
         own = {**scope, "matrix": combination.values}
@@ -83,16 +84,22 @@ def skipped_names(job: Job) -> set[str]:
 def _names(job: Job, scope: Scope, shown: list[Value]) -> tuple[str | Unknown, ...]:
     written = job.body.get("name")
     base = to_text(resolve(written, scope))
-    if not display(base).strip():
-        written = base = job.key
     values = list(_scalars(shown))
-    suffixed = concatenate([base, " (", joined(values, ", "), ")"]) if values else base
+    if not display(base).strip():
+        by_key = _suffixed(job.key, values)
+        # Projects write `name: " "` so that only the matrix's values show.
+        return (by_key, _suffixed("", values)) if base and values else (by_key,)
+    suffixed = _suffixed(base, values)
     if not isinstance(written, str) or "${{" not in written:
         return (suffixed,)
     if _ASKS_FOR_MATRIX.search(written) or not values:
         return (base,)
     # GitHub does not say whether a name with other expressions gets the matrix's values.
     return suffixed, base
+
+
+def _suffixed(base: str | Unknown, values: list[Value]) -> str | Unknown:
+    return concatenate([base, " (", joined(values, ", "), ")"]) if values else base
 
 
 def _scalars(values: list[Value]) -> Iterator[Value]:

@@ -19,9 +19,12 @@ class Combination:
 
 @dataclass
 class Allowance:
-    """Work left to spend on one workflow and those that it calls, so that no file can stall a sync."""
+    """Work left to spend on one workflow and those that it calls, so that no file can stall a sync.
 
-    left: int = 400_000
+    A unit is a microsecond or two.
+    """
+
+    left: int = 500_000
 
     def spend(self, amount: int) -> bool:
         if amount > self.left:

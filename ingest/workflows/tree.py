@@ -41,9 +41,11 @@ class Level:
         self._patterns: list[tuple[Name, Leg]] = []
         self._called: dict[Leg, Level | None] = {}
         self._specs: dict[Leg, JobSpec] = {}
+        self._general: dict[Job, Leg] = {}  # The leg that assumes nothing about the matrix.
         for job in workflow.jobs:
             legs = legs_of(workflow, job, scope, tree.allowance)
             self.legs += legs
+            self._general[job] = legs[-1]
             for name in skipped_names(job):
                 self._skipped[name].append(legs[-1])
         for leg in self.legs:
@@ -80,8 +82,9 @@ class Level:
 
     def spec(self, leg: Leg) -> JobSpec:
         if leg not in self._specs:
-            if not self._tree.allowance.spend(leg.job.weight):
-                return JobSpec(leg.job.key, self.workflow.path, leg.job.line)
+            general = self._general[leg.job]
+            if leg is not general and not self._tree.allowance_for_specs.spend(leg.job.weight + self.workflow.weight):
+                return self.spec(general)
             self._specs[leg] = spec_of(leg, self.callers)
         return self._specs[leg]
 
@@ -94,7 +97,9 @@ class Level:
             repository = "/".join(self._origin.split("/")[:2])
             uses = f"{repository}/{uses[2:]}@{self._origin.partition('@')[2]}"
         workflow = self._tree.load(uses)
-        if workflow is None or not self._tree.allowance.spend(sum(job.weight for job in workflow.jobs)):
+        if workflow is None:
+            return None
+        if not self._tree.allowance.spend(leg.job.weight + sum(job.weight + workflow.weight for job in workflow.jobs)):
             return None
         scope = called_scope(leg.job, leg.scope, workflow)
         return Level(self._tree, workflow, scope, (*self.callers, leg.job), "" if uses.startswith("./") else uses)
@@ -103,6 +108,7 @@ class Level:
 class Tree:
     def __init__(self, workflow: Workflow, load_called: Callable[[str], Workflow | None], context: RunContext) -> None:
         self.allowance = Allowance()
+        self.allowance_for_specs = Allowance()  # Apart, so that one long job cannot keep called workflows unread.
         self._load_called = load_called
         self._loaded: dict[str, Workflow | None] = {}
         self.root = Level(self, workflow, run_scope(workflow, context), (), "")

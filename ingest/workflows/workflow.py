@@ -31,9 +31,7 @@ class Job:
 
     @cached_property
     def weight(self) -> int:
-        """Roughly how much work it is to evaluate the job once."""
-        text = repr(self.body)
-        return 5 + len(text) // 500 + text.count("${{") + 2 * len(as_list(self.body.get("steps")))
+        return 20 + weight_of(self.body)
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -55,6 +53,11 @@ class Workflow:
     body: Table = field(repr=False)
     jobs: tuple[Job, ...] = field(repr=False)
 
+    @cached_property
+    def weight(self) -> int:
+        """Of what each job or caller evaluates anew."""
+        return weight_of([self.body.get("env"), self.body.get("on")])
+
     @property
     def triggers(self) -> dict[str, Value]:
         """Each event of `on:`, with its settings."""
@@ -67,6 +70,18 @@ class Workflow:
     def crons(self) -> tuple[str, ...]:
         crons = (as_mapping(entry).get("cron") for entry in as_list(self.triggers.get("schedule")))
         return tuple(" ".join(cron.split()) for cron in crons if isinstance(cron, str))
+
+
+def weight_of(value: Value, is_condition: bool = False) -> int:
+    """Roughly how much work it is to evaluate a part of a file once, in the units of an `Allowance`."""
+    if isinstance(value, dict):
+        return 4 + sum(weight_of(item, key == "if") for key, item in value.items())
+    if isinstance(value, list):
+        return 1 + sum(map(weight_of, value))
+    if not isinstance(value, str):
+        return 1
+    expressions = [value] if is_condition else [part.partition("}}")[0] for part in value.split("${{")[1:]]
+    return 1 + 3 * value.count("\n") + len(value) // 50 + sum(2 + len(source) // 8 for source in expressions)
 
 
 def read_workflow(path: Path) -> Workflow:

@@ -64,6 +64,12 @@ def verdict(*arguments):
         ("linux-aarch64-310p-2", "Ascend 310P", 2),
         ("linux-arm64-npu-4", None, 4),
         ("linux-max1100-pvc-8", "Max 1100", None),
+        ("linux-lab-mi35x-8", "MI35X", 8),
+        ("g7e.12xlarge", "RTX PRO 6000", 2),
+        ("g6f.large", "L4", None),
+        ("intel-b580", "Arc B580", None),
+        ("lab-bmg", None, None),
+        ("blackwell", None, None),
         ("in-service N300", "N300", None),
     ],
 )

@@ -266,3 +266,17 @@ def test_every_leg_is_found_and_never_with_another_legs_limit(caller, title, val
         spec = found.match(f"{cut(f'{caller} ({n})')} / {name}")
         assert spec.key == "job"
         assert spec.limit_minutes == (None if is_planned or names.count(name) > 1 else leg["limit"])
+
+
+def test_a_blank_name_leaves_only_the_matrix_values():
+    inner = workflow('b: {name: " ", runs-on: x, timeout-minutes: "${{ matrix.n }}", strategy: {matrix: {n: [5]}}}')
+    found = index('a: {name: " ", uses: ./inner.yml, strategy: {matrix: {m: [gpu]}}}', {"./inner.yml": inner})
+    assert limits(found, " (gpu) /  (5)", "a (gpu) / b (5)") == [5, 5]
+
+
+@pytest.mark.parametrize(("limit", "first", "last"), [(30, 30, 30), ("${{ matrix.n }}", 1, None)])
+def test_legs_beyond_the_allowance_keep_what_does_not_depend_on_the_matrix(limit, first, last):
+    matrix = {"n": list(range(1, 257))}
+    job = {"runs-on": "x", "timeout-minutes": limit, "strategy": {"matrix": matrix}, "steps": [{"run": "a"}] * 1000}
+    found = limits(index(f"a: {json.dumps(job)}"), *(f"a ({n})" for n in matrix["n"]))
+    assert (found[0], found[-1]) == (first, last)

@@ -80,7 +80,7 @@ BAD = {
     "larger than 1 MB": CLEAN + "#" * 1024 * 1024,
     "nested more than 64": "- " * 50_000,
     "more than 100,000 values": BOMB,
-    "more than 8,000,000 characters": f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]",
+    "more than 2,000,000 characters": f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]",
     "names no anchor": "a: &a [*a]",
 }
 
