@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+from functools import partial
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
@@ -14,6 +16,7 @@ from ciboard.paths import page_path
 
 HOSTILE = '=1+1 <img src=x onerror="alert(1)"></script> &lt; %{x} #?/' + "w" * 400
 _VOID = {"input", "img", "link", "meta", "br"}
+_INLINE = {"a", "span", "strong", "code", "time"}
 
 
 class Element:
@@ -33,22 +36,41 @@ class Element:
     def one(self, selector):
         return self.all(selector)[0]
 
+    def every(self, selector):
+        """All that match, as one element."""
+        group = Element("div")
+        group.children = self.all(selector)
+        return group
+
     @property
     def text(self):
         return " ".join(self._raw().split())
 
     def _raw(self):
-        text = "".join(child if isinstance(child, str) else child._raw() for child in self.children)
-        return f" {text} " if self.tag in ("div", "p", "li", "dt", "dd", "td", "h2") else text
+        shown = [] if self.tag == "script" else self.children
+        text = "".join(child if isinstance(child, str) else child._raw() for child in shown)
+        return text if self.tag in _INLINE else f" {text} "
+
+    def links(self):
+        return [a.attributes["href"] for a in self.all("a")]
 
     def link(self, text):
-        return next(a.attributes["href"] for a in self.all("a") if text in a.text)
+        """The first with this very text, or else the first that holds it."""
+        holding = [a for a in self.all("a") if text in a.text]
+        return min(holding, key=lambda a: a.text != text).attributes["href"]
 
     def rows(self):
         return [[cell.text for cell in row.all("td")] for row in self.one("tbody").all("tr")]
 
+    def drawings(self):
+        """Each chart's figure. Any other inline script fails here."""
+        return [json.loads("".join(script.children)) for script in self.all("script") if "src" not in script.attributes]
+
     def traces(self):
-        return json.loads(self.one("script").text)["data"]
+        return self.drawings()[0]["data"]
+
+    def named_traces(self):
+        return {unescape(trace.get("name", "")): trace for trace in self.traces()}
 
 
 class Document(Element, HTMLParser):
@@ -72,6 +94,13 @@ class Document(Element, HTMLParser):
     def answer(self):
         return self.one(".answer").text
 
+    @property
+    def url(self):
+        return self.response.wsgi_request.get_full_path()
+
+    def click(self, text, within="main"):
+        return self.follow(self.every(within).link(text))
+
     def follow(self, url, status=200):
         return open_url(self.response.client, urljoin(self.response.request["PATH_INFO"], url), status)
 
@@ -83,14 +112,26 @@ class Document(Element, HTMLParser):
         """`HOSTILE` is on the page as text, and nowhere as markup."""
         assert "<img src=x" in self.one("main").text
         assert len(self.all("img")) == 1
-        for script in self.all("script"):
-            assert "src" in script.attributes or "<img" not in json.dumps(json.loads(script.text))
+        assert "<img" not in json.dumps(self.drawings())
 
 
 def open_url(client, url, status=200):
     response = client.get(url, follow=True)
     assert response.status_code == status, url
     return Document(response)
+
+
+def open_page(client, repository, page="", status=200, **parameters):
+    """With the repository's figures up to date."""
+    refresh(repository)
+    return open_url(client, page_path(repository.full_name, page, **parameters), status)
+
+
+def show(client, repository, page="", status=200, **parameters):
+    """Makes the repository public, so that a stranger can open its page."""
+    repository.is_public = True
+    repository.save(update_fields=["is_public"])
+    return open_page(client, repository, page, status, **parameters)
 
 
 @pytest.fixture
@@ -101,10 +142,5 @@ def admin_browser(client, db):
 
 @pytest.fixture
 def visit(admin_browser):
-    """Opens a repository's page as an admin, with its figures up to date."""
-
-    def open_page(repository, page="", status=200, **parameters):
-        refresh(repository)
-        return open_url(admin_browser, page_path(repository.full_name, page, **parameters), status)
-
-    return open_page
+    """`open_page`, as an admin."""
+    return partial(open_page, admin_browser)

@@ -6,7 +6,7 @@ from ingest.store import store
 from tests.support.history import add_log, annotate
 from tests.support.payloads import job, rerun, run
 from tests.support.series import restored, store_series, wobble
-from tests.support.shown import Shown, show
+from tests.support.visiting import open_url, show
 
 MARKUP = "=1+1 <i>x</i></script><a href='/x'>&lt; %{y} {0} \"#?&job=/.."
 PAGES = ["", "fixes", "durations", "flakiness", "caches", "timeouts", "executions", "job", "step"]
@@ -28,12 +28,12 @@ def test_names_stay_text_on_every_page_and_lead_back_to_themselves(client, repos
 
     for page in PAGES:
         shown = show(client, repository, page, workflow=name, job=name, step=name if page == "step" else None)
-        assert name[:20] in shown.text(".answer") + shown.text("tbody"), page
-        assert "i" not in shown.tags, page
-        assert "/x" not in shown.links("body"), page
+        assert name[:20] in shown.answer + shown.every("tbody").text, page
+        assert not shown.all("i"), page
+        assert "/x" not in shown.one("body").links(), page
         for drawing in shown.drawings():
-            assert not any(mark in json.dumps(json.loads(drawing)) for mark in ("<i>", "<a ", "%{")), page
+            assert not any(mark in json.dumps(drawing) for mark in ("<i>", "<a ", "%{")), page
 
     listed = show(client, repository, "executions")
-    assert {row["job"] for row in listed.rows("executions")} == {f"'{name}" if name == MARKUP else name}
-    assert Shown(client, listed.link(name, "tbody")).text("h1") == name
+    assert {row["job"] for row in listed.download("executions")} == {f"'{name}" if name == MARKUP else name}
+    assert open_url(client, listed.one("tbody").link(name)).one("h1").text == name

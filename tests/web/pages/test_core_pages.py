@@ -4,7 +4,7 @@ from ingest.store import store
 from tests.support.history import add_log, add_workflow, annotate
 from tests.support.payloads import DAY, WORKFLOW, job, rerun, run
 from tests.support.series import GPU, restored, store_series, wobble
-from tests.support.shown import Shown, show
+from tests.support.visiting import open_url, show
 
 FAILS = [("Test", "failure", 30)]
 CPU = {"labels": ["ubuntu-latest"]}
@@ -20,7 +20,7 @@ def store_flake(repository, **fields):
 
 
 def ids(page):
-    return [int(row["id"]) for row in page.rows("executions")]
+    return [int(row["id"]) for row in page.download("executions")]
 
 
 def test_the_overview_says_what_is_red_and_since_which_commit(client, repository):
@@ -28,51 +28,51 @@ def test_the_overview_says_what_is_red_and_since_which_commit(client, repository
 
     page = show(client, repository)
 
-    assert page.text(".answer") == "main is red: test has failed 2 runs in a row."
+    assert page.answer == "main is red: test has failed 2 runs in a row."
     assert page.link("Compare") == f"{repository.html_url}/compare/{good['head_sha']}...{bad['head_sha']}"
-    assert page.link("Test", "#red").endswith(f"/executions/{newest['id']}")
-    assert "GPU-hours 3 h 3 GPU executions Failures 67% 2 of 3 executions" in page.text(".stats")
-    assert "Cache hits not measured Only logs show caches, and none has been read" in page.text(".stats")
+    assert page.one("#red").link("Test").endswith(f"/executions/{newest['id']}")
+    assert "GPU-hours 3 h 3 GPU executions Failures 67% 2 of 3 executions" in page.every(".stats").text
+    assert "Cache hits not measured Only logs show caches, and none has been read" in page.every(".stats").text
 
 
 def test_the_overview_calls_nothing_green_that_it_has_not_seen_pass(client, repository):
     store_series(repository, [10], name="lint", **CPU)
     store_series(repository, [10], run=lambda _: {"event": "pull_request", "head_branch": "topic"})
 
-    assert show(client, repository).text(".answer") == "main is green: each job passed its latest run."
-    assert "each job that the filters leave" in show(client, repository, job="lint").text(".answer")
-    assert show(client, repository, branch="topic").text(".answer").startswith("No job of main passed or failed")
+    assert show(client, repository).answer == "main is green: each job passed its latest run."
+    assert "each job that the filters leave" in show(client, repository, job="lint").answer
+    assert show(client, repository, branch="topic").answer.startswith("No job of main passed or failed")
 
 
 def test_the_previous_period_is_compared_only_where_history_covers_it(client, repository):
     SyncState.objects.create(repository=repository, since=0, polled_at=clock.now(), is_backfilled=True)
     store_series(repository, [10, 15], at=2 * DAY, every=6 * DAY)
     page = show(client, repository, days=7)
-    assert "vs previous" not in page.text()
-    assert "Not compared with the period before" in page.text()
+    assert "vs previous" not in page.one("main").text
+    assert "Not compared with the period before" in page.one("main").text
 
     store_series(repository, [10], at=-3 * DAY)
-    assert "15 min worse up 50% vs previous" in show(client, repository, days=7).text(".stats")
+    assert "15 min worse up 50% vs previous" in show(client, repository, days=7).every(".stats").text
 
 
 def test_a_large_overview_leaves_its_fixes_to_a_second_request(client, repository, monkeypatch):
     store_flake(repository)
-    whole = show(client, repository).text("#fix-first")
+    whole = show(client, repository).one("#fix-first").text
     monkeypatch.setattr("ciboard.web.pages.overview.LARGE", 1)
 
     assert '"Test" is flaky' in whole
-    assert 'data-load="/repos/acme/trainer/fixes?most=5"' in show(client, repository).html
-    assert show(client, repository, "fixes", most=5).text("#fix-first") == whole
+    assert 'data-load="/repos/acme/trainer/fixes?most=5"' in show(client, repository).response.text
+    assert show(client, repository, "fixes", most=5).one("#fix-first").text == whole
 
 
 def test_hours_say_where_the_gpu_count_is_assumed(client, repository):
     store_flake(repository, labels=["self-hosted", "gpu"])
 
-    assert "0.7 h all assuming 1 GPU" in show(client, repository).text(".stats")
-    assert "0.7 h assuming 1 GPU" in show(client, repository, "durations").text("#jobs")
+    assert "0.7 h all assuming 1 GPU" in show(client, repository).every(".stats").text
+    assert "0.7 h assuming 1 GPU" in show(client, repository, "durations").one("#jobs").text
     flakiness = show(client, repository, "flakiness")
-    assert "cost 0.5 GPU-hours (all assuming 1 GPU)" in flakiness.text(".answer")
-    assert "0.5 h assuming 1 GPU" in flakiness.text("#ranking")
+    assert "cost 0.5 GPU-hours (all assuming 1 GPU)" in flakiness.answer
+    assert "0.5 h assuming 1 GPU" in flakiness.one("#ranking").text
 
 
 def test_durations_name_a_slowdown_with_its_step_and_commit(client, repository):
@@ -80,12 +80,12 @@ def test_durations_name_a_slowdown_with_its_step_and_commit(client, repository):
 
     page = show(client, repository, "durations")
 
-    assert "test got 100% slower on " in page.text(".answer")
-    assert page.text(".answer").endswith(f", in Test, from commit {jobs[24]['head_sha'][:7]}.")
-    median = page.traces("#trend-0")["Median"]
+    assert "test got 100% slower on " in page.answer
+    assert page.answer.endswith(f", in Test, from commit {jobs[24]['head_sha'][:7]}.")
+    median = page.one("#trend-0").named_traces()["Median"]
     assert median["y"] == [600] * 4 + [1200] * 4
-    assert sorted(ids(Shown(client, median["customdata"][0]))) == [each["id"] for each in jobs[:6]]
-    assert '"text": "100% slower"' in page.html
+    assert sorted(ids(open_url(client, median["customdata"][0]))) == [each["id"] for each in jobs[:6]]
+    assert '"text": "100% slower"' in page.response.text
 
 
 def test_durations_keep_the_wait_apart_from_the_steps(client, repository):
@@ -93,10 +93,10 @@ def test_durations_keep_the_wait_apart_from_the_steps(client, repository):
 
     page = show(client, repository, "durations")
 
-    assert page.text(".answer") == "The slowest GPU job is test, at a median of 10 min over 3 successes."
-    bars = {name: (*bar["base"], *bar["x"]) for name, bar in page.traces("#steps").items()}
+    assert page.answer == "The slowest GPU job is test, at a median of 10 min over 3 successes."
+    bars = {name: (*bar["base"], *bar["x"]) for name, bar in page.one("#steps").named_traces().items()}
     assert bars == {"Wait": (-300, 300), "Set-up": (0, 120), "Work": (120, 480)}
-    assert "Default branch: median time to result 15 min p95 15 min · 3 pushes" in page.text(".stats")
+    assert "Default branch: median time to result 15 min p95 15 min · 3 pushes" in page.every(".stats").text
 
 
 def test_flakiness_leads_to_the_failing_and_the_passing_attempt(client, repository):
@@ -105,16 +105,16 @@ def test_flakiness_leads_to_the_failing_and_the_passing_attempt(client, reposito
 
     page = show(client, repository, "flakiness")
 
-    assert page.text(".answer") == (
+    assert page.answer == (
         "1 of 4 executions failed and then passed on the same code, which cost 1 GPU-hour. "
         "Fix Test in test first: 25% (1 of 4) of its executions were flakes."
     )
     assert [page.link(word).rpartition("/")[2] for word in ("failed", "passed")] == [str(failed), str(passed)]
-    assert ids(page.follow("25% (1 of 4)")) == [failed]
-    heat = page.traces("#heatmap")[""]
+    assert ids(page.click("25% (1 of 4)")) == [failed]
+    heat = page.one("#heatmap").named_traces()[""]
     assert heat["z"] == [[None, 0, None, None, None, None, 1, None]]
-    assert ids(Shown(client, heat["customdata"][0][6])) == [failed]
-    assert len(ids(page.follow("Every step that failed").follow("2", "#failing"))) == 2
+    assert ids(open_url(client, heat["customdata"][0][6])) == [failed]
+    assert len(ids(page.click("Every step that failed").click("2", "#failing"))) == 2
 
 
 def test_without_flakes_the_failures_are_shown(client, repository):
@@ -122,26 +122,26 @@ def test_without_flakes_the_failures_are_shown(client, repository):
 
     page = show(client, repository, "flakiness")
 
-    assert page.text(".answer") == "No flake in 3 executions: of 1 failure, none later passed on the same code."
-    assert page.text("#heatmap").startswith("Failures by step and day")
-    assert [row["lone_reds"] for row in page.follow("Suspected").rows("suspected")] == ["1"]
+    assert page.answer == "No flake in 3 executions: of 1 failure, none later passed on the same code."
+    assert page.one("#heatmap").text.startswith("Failures by step and day")
+    assert [row["lone_reds"] for row in page.click("Suspected").download("suspected")] == ["1"]
 
 
 def test_caches_give_rates_with_their_counts_and_the_cost_of_a_miss(client, repository):
     jobs = store_series(repository, [10, 25] * 6)
-    assert "not measured: only logs show caches" in show(client, repository, "caches").text(".answer")
+    assert "not measured: only logs show caches" in show(client, repository, "caches").answer
     for payload, result in zip(jobs, ["hit", "miss"] * 5 + ["partial", "miss"], strict=True):
         add_log(repository, payload, *restored(result))
 
     page = show(client, repository, "caches")
 
-    assert page.text(".answer") == (
+    assert page.answer == (
         "The hit rate is 42% (5 of 12), or 50% with partial hits. A miss of Test in test costs 15 min."
     )
-    assert [(row["miss_cost_seconds"], row["gpu_hours_lost"]) for row in page.rows("caches")] == [("900.0", "3.0")]
-    assert page.traces("#restores")["Miss"]["y"] == [3, 3]
-    assert sorted(ids(page.follow("6", "#caches"))) == [each["id"] for each in jobs[1::2]]
-    assert "the logs of 12 of 12 executions" in page.text("#basis")
+    assert [(row["miss_cost_seconds"], row["gpu_hours_lost"]) for row in page.download("caches")] == [("900.0", "3.0")]
+    assert page.one("#restores").named_traces()["Miss"]["y"] == [3, 3]
+    assert sorted(ids(page.click("6", "#caches"))) == [each["id"] for each in jobs[1::2]]
+    assert "the logs of 12 of 12 executions" in page.one("#basis").text
 
 
 def test_timeouts_draw_each_execution_under_its_limit(client, repository):
@@ -151,12 +151,12 @@ def test_timeouts_draw_each_execution_under_its_limit(client, repository):
 
     page = show(client, repository, "timeouts")
 
-    assert page.text(".answer") == (
+    assert page.answer == (
         "1 of 3 executions timed out, which cost 2 GPU-hours, and 1 success came within a tenth of the limit."
     )
-    dots = {name: trace["y"] for name, trace in page.traces("#limit-0").items()}
+    dots = {name: trace["y"] for name, trace in page.one("#limit-0").named_traces().items()}
     assert dots == {"Limit": [3600, 3600], "Success": [1200], "Near miss": [3420], "Timeout": [3600]}
-    assert (ids(page.follow("1", ".answer")), ids(page.follow("1 success"))) == ([late["id"]], [near["id"]])
+    assert (ids(page.click("1", ".answer")), ids(page.click("1 success"))) == ([late["id"]], [near["id"]])
     assert page.link("ci.yml:5") == f"{repository.html_url}/blob/main/{WORKFLOW}#L5"
 
 
@@ -165,8 +165,8 @@ def test_an_unknown_limit_is_not_taken_for_no_near_miss(client, repository):
 
     page = show(client, repository, "timeouts")
 
-    assert page.text(".answer").endswith("Near misses are not measured for 1 job, whose limit is unknown.")
-    assert "Limit" not in page.traces("#limit-0")
+    assert page.answer.endswith("Near misses are not measured for 1 job, whose limit is unknown.")
+    assert "Limit" not in page.one("#limit-0").named_traces()
 
 
 def test_a_jobs_page_shows_its_steps_and_its_legs(client, repository):
@@ -176,13 +176,13 @@ def test_a_jobs_page_shows_its_steps_and_its_legs(client, repository):
 
     page = show(client, repository, "job", workflow=WORKFLOW, job="test (a)")
 
-    assert page.text(".answer") == "It ran 4 times and passed 3, in a median of 10 min."
-    assert "Test work 10 min 10 min 25% (1 of 4) 0" in page.text("#steps")
-    assert [(row["job"], row["p50_seconds"]) for row in page.rows("legs")] == [
+    assert page.answer == "It ran 4 times and passed 3, in a median of 10 min."
+    assert "Test work 10 min 10 min 25% (1 of 4) 0" in page.one("#steps").text
+    assert [(row["job"], row["p50_seconds"]) for row in page.download("legs")] == [
         ("test (a)", "600.0"),
         ("test (b)", "1200.0"),
     ]
-    assert "GPUs 2 × A100 Why it is a GPU job The label" in page.text("#facts")
+    assert "GPUs 2 × A100 Why it is a GPU job The label" in page.one("#facts").text
     assert len(ids(page)) == 4
 
 
@@ -193,11 +193,11 @@ def test_a_steps_page_tells_flakes_from_other_failures(client, repository):
 
     page = show(client, repository, "step", **where, step="Test")
 
-    assert page.text(".answer") == (
+    assert page.answer == (
         "It takes a median of 10 min. It failed in 50% (2 of 4) of its executions, "
         "and 1 of those later passed on the same code."
     )
     for name, flake in (("Flake", "true"), ("Other failure", "false")):
-        [url] = page.traces("#failures")[name]["customdata"]
-        assert [row["flake"] for row in Shown(client, url).rows("executions")] == [flake]
-    assert "Nothing is known of this step" in show(client, repository, "step", **where, step="Other").text()
+        [url] = page.one("#failures").named_traces()[name]["customdata"]
+        assert [row["flake"] for row in open_url(client, url).download("executions")] == [flake]
+    assert "Nothing is known of this step" in show(client, repository, "step", **where, step="Other").one("main").text

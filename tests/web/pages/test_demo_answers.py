@@ -6,7 +6,7 @@ from ingest.store import store
 from tests.support.browser import sign_in, wait_for_charts
 from tests.support.payloads import DAY, job, rerun, run
 from tests.support.series import GPU
-from tests.support.shown import show
+from tests.support.visiting import show
 
 
 def spots(rows):
@@ -19,19 +19,19 @@ def test_the_core_pages_show_what_the_demo_planted(client, demo):
         show(client, demo.repository, name) for name in ("", "durations", "flakiness", "caches", "timeouts")
     )
 
-    assert overview.text(".notices").startswith("Made-up data.")
-    assert spots(overview.rows("red"))[planted.broken]["first_bad_commit"] == planted.bad_commits[0]
-    assert all(each in overview.text("#now") for each in ("backed up", planted.sick_runner, "silent"))
+    assert overview.one(".notices").text.startswith("Made-up data.")
+    assert spots(overview.download("red"))[planted.broken]["first_bad_commit"] == planted.bad_commits[0]
+    assert all(each in overview.one("#now").text for each in ("backed up", planted.sick_runner, "silent"))
     assert len(overview.drawings()) == 4
-    assert spots(durations.rows("changes"))[planted.slowdown]["commit"] == planted.slowdown_commit
-    assert spots(flakiness.rows("ranking"))[planted.fixed_flake]["status"] == "fixed"
-    assert planted.tolerated_failure.step in flakiness.follow("Hidden failures").text("#hidden")
-    assert "Passed when re-run" in flakiness.follow("Infrastructure").text("#lost")
-    assert "::test_" in flakiness.follow("Flaky tests").text("#tests")
-    assert planted.cache_drop.step in caches.text("#drops")
-    assert "ccache" in caches.text("#compilers")
-    assert {row["job"]: row["kind"] for row in timeouts.rows("advice")}[planted.hang.job] == "hung"
-    assert "Hung" in timeouts.follow(planted.hang.job, "#advice").text("#findings")
+    assert spots(durations.download("changes"))[planted.slowdown]["commit"] == planted.slowdown_commit
+    assert spots(flakiness.download("ranking"))[planted.fixed_flake]["status"] == "fixed"
+    assert planted.tolerated_failure.step in flakiness.click("Hidden failures").one("#hidden").text
+    assert "Passed when re-run" in flakiness.click("Infrastructure").one("#lost").text
+    assert "::test_" in flakiness.click("Flaky tests").one("#tests").text
+    assert planted.cache_drop.step in caches.one("#drops").text
+    assert "ccache" in caches.one("#compilers").text
+    assert {row["job"]: row["kind"] for row in timeouts.download("advice")}[planted.hang.job] == "hung"
+    assert "Hung" in timeouts.click(planted.hang.job, "#advice").one("#findings").text
 
 
 @pytest.mark.system

@@ -1,9 +1,9 @@
 from tests.support.series import store_series
-from tests.support.shown import show
+from tests.support.visiting import show
 
 
 def durations(page):
-    return [int(row["duration_seconds"]) // 60 for row in page.rows("executions")]
+    return [int(row["duration_seconds"]) // 60 for row in page.download("executions")]
 
 
 def test_sorting_and_paging_cover_every_execution(client, repository):
@@ -11,9 +11,9 @@ def test_sorting_and_paging_cover_every_execution(client, repository):
 
     assert durations(show(client, repository, "executions")) == list(range(1, 61))
     last = show(client, repository, "executions", executions_sort="-duration_seconds", executions_page=2)
-    assert last.text(".card-footer").startswith("51–60 of 60")
-    assert "10 min" in last.text("tbody")
-    assert "11 min" not in last.text("tbody")
+    assert last.every(".card-footer").text.startswith("51–60 of 60")
+    assert "10 min" in last.every("tbody").text
+    assert "11 min" not in last.every("tbody").text
     assert durations(last) == list(range(60, 0, -1))
 
 
@@ -28,8 +28,12 @@ def test_a_search_needs_each_word_in_some_column(client, repository):
     store_series(repository, [[("Prüfen", "failure", 1)], 2], name="Train")
     store_series(repository, [[("Prüfen", "failure", 3)]], name="lint")
 
-    assert show(client, repository, "executions", executions_q="PRÜF train").text(".card-footer").startswith("1–1 of 1")
-    assert "No row matches" in show(client, repository, "executions", executions_q="train lint").text()
+    assert (
+        show(client, repository, "executions", executions_q="PRÜF train")
+        .every(".card-footer")
+        .text.startswith("1–1 of 1")
+    )
+    assert "No row matches" in show(client, repository, "executions", executions_q="train lint").one("main").text
 
 
 def test_a_condition_is_shown_and_can_be_dropped(client, repository):
@@ -37,8 +41,8 @@ def test_a_condition_is_shown_and_can_be_dropped(client, repository):
 
     page = show(client, repository, "executions", step="Test", outcome="failure")
 
-    assert (page.text(".answer"), durations(page)) == ("1 of 3 executions in this period match.", [2])
-    assert durations(page.follow("Failed step: Test")) == [2, 1]
+    assert (page.answer, durations(page)) == ("1 of 3 executions in this period match.", [2])
+    assert durations(page.click("Failed step: Test")) == [2, 1]
 
 
 def test_a_download_that_is_cut_short_says_so(client, repository, monkeypatch):
@@ -47,5 +51,5 @@ def test_a_download_that_is_cut_short_says_so(client, repository, monkeypatch):
 
     page = show(client, repository, "executions")
 
-    assert "The CSV has the first 2;" in page.text()
+    assert "The CSV has the first 2;" in page.one("main").text
     assert durations(page) == [3, 2]

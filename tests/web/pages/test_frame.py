@@ -9,7 +9,7 @@ from ingest.store import store_log_absence
 from tests.support.history import stored
 from tests.support.payloads import DAY, START, WORKFLOW
 from tests.support.series import store_series
-from tests.support.shown import Shown, show
+from tests.support.visiting import show
 
 PAGES = ["", "fixes", "durations", "flakiness", "caches", "timeouts", "executions"]
 CPU = {"labels": ["ubuntu-latest"], "runner_name": "GitHub Actions 1"}
@@ -32,30 +32,30 @@ def test_filters_narrow_a_page_and_follow_every_link_of_the_sidebar(client, repo
 
     page = show(client, repository, "executions", **filters, executions_sort="job")
 
-    assert page.text(".answer").startswith("1 execution in this period")
-    assert [query(url) for url in page.links(".nav")] == [filters] * len(page.links(".nav"))
+    assert page.answer.startswith("1 execution in this period")
+    assert [query(url) for url in page.one(".nav").links()] == [filters] * len(page.one(".nav").links())
     assert query(page.link("Reset")) == {"executions_sort": "job"}
 
 
 def test_a_jobs_page_keeps_the_filters_but_does_not_pass_on_its_job(client, repository):
     store_series(repository, [10])
 
-    job = show(client, repository, "durations", days=14).follow("test", "#jobs")
+    job = show(client, repository, "durations", days=14).click("test", "#jobs")
 
     assert query(job.url) == {"days": "14", "workflow": WORKFLOW, "job": "test"}
-    assert query(job.link("Flakiness", ".nav")) == {"days": "14"}
+    assert query(job.one(".nav").link("Flakiness")) == {"days": "14"}
 
 
 def test_durations_open_on_gpu_jobs_only_where_there_are_any(client, repository):
     store_series(repository, [10], name="lint", **CPU)
-    assert [row["job"] for row in show(client, repository, "durations").rows("jobs")] == ["lint"]
+    assert [row["job"] for row in show(client, repository, "durations").download("jobs")] == ["lint"]
 
     store_series(repository, [10])
     page = show(client, repository, "durations")
-    assert [row["job"] for row in page.rows("jobs")] == ["test"]
-    assert '<option value="" selected>GPU only' in page.html
-    assert query(page.link("Flakiness", ".nav")) == {}
-    assert len(show(client, repository, "durations", gpu="all").rows("jobs")) == 2
+    assert [row["job"] for row in page.download("jobs")] == ["test"]
+    assert '<option value="" selected>GPU only' in page.response.text
+    assert query(page.one(".nav").link("Flakiness")) == {}
+    assert len(show(client, repository, "durations", gpu="all").download("jobs")) == 2
 
 
 def test_a_preset_wins_over_the_dates_that_the_bar_sends_along(client, repository):
@@ -63,7 +63,7 @@ def test_a_preset_wins_over_the_dates_that_the_bar_sends_along(client, repositor
     dates = {"since": START.date(), "until": START.date()}
 
     def days(period):
-        rows = show(client, repository, "executions", days=period, **dates).rows("executions")
+        rows = show(client, repository, "executions", days=period, **dates).download("executions")
         return [row["started_at"][:10] for row in rows]
 
     assert days("custom") == [str(START.date())]
@@ -90,30 +90,29 @@ def test_a_preset_wins_over_the_dates_that_the_bar_sends_along(client, repositor
 def test_a_bad_value_is_named(client, repository, name, value):
     store_series(repository, [10])
 
-    page = show(client, repository, "executions", branch="main", **{name: value})
+    page = show(client, repository, "executions", 400, branch="main", **{name: value})
 
-    assert page.response.status_code == 400
-    assert f"The parameter {name} cannot be “{value[:20]}" in page.text()
-    without = page.follow("Open the page without it")
+    assert f"The parameter {name} cannot be “{value[:20]}" in page.one("main").text
+    without = page.click("Open the page without it")
     assert (without.response.status_code, query(without.url)) == (200, {"branch": "main"})
 
 
 def test_a_jobs_page_needs_a_job(client, repository):
-    page = show(client, repository, "job", workflow=WORKFLOW)
-    assert (page.response.status_code, page.text("h1")) == (400, "The parameter job is missing")
+    page = show(client, repository, "job", 400, workflow=WORKFLOW)
+    assert page.one("h1").text == "The parameter job is missing"
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_an_empty_window_says_why_and_leads_on(client, repository, name):
     waiting = show(client, repository, name)
-    assert "No job has been read yet" in waiting.text("#first-jobs")
+    assert "No job has been read yet" in waiting.one("#first-jobs").text
 
     store_series(repository, [10])
     synced(repository)
-    assert "No execution matches these filters" in show(client, repository, name, branch="a\0b").text()
-    latest = show(client, repository, name, days=7).follow("Show the latest activity")
+    assert "No execution matches these filters" in show(client, repository, name, branch="a\0b").one("main").text
+    latest = show(client, repository, name, days=7).click("Show the latest activity")
     assert latest.response.status_code == 200
-    assert "No job ran" not in latest.text()
+    assert "No job ran" not in latest.one("main").text
 
 
 @pytest.mark.parametrize(
@@ -132,9 +131,9 @@ def test_the_state_of_the_sync_is_said(client, repository, state, notice):
 
     page = show(client, repository, "caches")
 
-    assert page.text(".notices") == notice
-    assert page.links(".notices") == ["/repos/acme/trainer/data"] * bool(notice)
-    assert "Read from GitHub" in page.text("#coverage")
+    assert page.one(".notices").text == notice
+    assert page.one(".notices").links() == ["/repos/acme/trainer/data"] * bool(notice)
+    assert "Read from GitHub" in page.one("#coverage").text
 
 
 def test_gaps_are_said(client, repository):
@@ -142,8 +141,8 @@ def test_gaps_are_said(client, repository):
     store_log_absence(repository, stored(repository, job), LogState.EXPIRED)
     synced(repository)
 
-    assert show(client, repository).text(".notices") == "Gaps in the data: logs expired (1). See why"
+    assert show(client, repository).one(".notices").text == "Gaps in the data: logs expired (1). See why"
 
 
 def test_a_private_repository_shows_nothing_to_a_stranger_even_for_a_bad_value(client, repository):
-    assert Shown(client, "/repos/acme/trainer/durations?days=x").response.status_code == 302
+    assert client.get("/repos/acme/trainer/durations?days=x").status_code == 302
