@@ -252,7 +252,8 @@ HARMLESS = "|".join(
     (
         START + r"(?:SKIPPED|XFAIL|XPASS|PASSED|\++ [^T]|# |// |raise |except |assert |if |elif |with |return |def )",
         START + r"(?:> +\S.*[(\"']|File \"|[\"']|\w+ = |\w+=[\"']|@pytest)",
-        r"(?:^|[\s\[(])(?:[Ww]arning|WARNING|warn)(?:[:\] ]|$)|\wWarning: |npm WARN|^##\[(?:debug|notice|group)\]",
+        r"(?:^|[\s\[(])(?:Warning|WARNING|warn)(?:[:\] ]|$)|\wWarning: |npm WARN|^##\[(?:debug|notice|group)\]",
+        r"(?:^|[\s\[(])warning[:\]]|(?:^|[\[(]|(?:^|\D)\s)warning(?: |$)",  # but not a summary's `1 warning`
         r"::\S+ (?:<- \S+ )?(?:PASSED|SKIPPED|XFAIL)|\.\.\. (?:ok$|skipped)|# TODO|(?:✓|✔) ",
         r"Retrying\b|[Ww]ill retry|retrying (?:in|after)|[Rr]etry(?:ing)? \d+/\d+|thrown while requesting|\(ignored\)",
         r"Failed to (?:restore|save): |sccache: error|Error response from daemon: (?:No such|[Cc]annot kill)",
@@ -271,7 +272,8 @@ STEP_FAILED = (
 )
 # The first of these after a cause tells whether the work went on (the group) or not.
 WHAT_FOLLOWED = (
-    r"( PASSED\b|\.\.\. ok\b|\[       OK \]|Successfully installed |Status: Downloaded newer image|Pull complete)"
+    r"( PASSED\b|\.\.\. ok\b|\[       OK \]|Successfully installed |Status: Downloaded newer image|Pull complete"
+    r"|--- PASS: |\. +Passed +\d|= test session starts =)"
     r"|FAIL|##\[error\]|##\[group\]Run |short test summary|= PASSES =|____ "
 )
 PYTEST_ID = (

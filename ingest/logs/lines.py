@@ -139,6 +139,6 @@ def _plain(lines: bytes) -> bytes:
         done = end
     if pieces:
         lines = b"".join([*pieces, lines[done:]])
-    if b"^" in lines and b"^[[" in lines:
+    if b"^" in lines:
         lines = _SPELT_ESCAPES.sub(b"", lines)
     return lines.replace(b"\r", b"").replace(b"\0", b"")
