@@ -35,11 +35,12 @@ class Definitions:
         runs = list(runs)
         self._calls = {id_: json.loads(text or "{}") for id_, text in texts_of(run.called_id for run in runs).items()}
         self._paths = texts_of(run.workflow_id for run in runs)
-        refs = {file.ref for run in runs for file in self.files_of(run)}
-        stored = WorkflowListing.objects.filter(repository=repository)
+        files = {file for run in runs for file in self.files_of(run)}
+        # The index leads to a ref only by way of its source.
+        stored = WorkflowListing.objects.filter(repository=repository, source__in={file.source for file in files})
         rows = [
             row
-            for batch in bulk.batches(refs)
+            for batch in bulk.batches({file.ref for file in files}, 500)
             for row in stored.filter(ref__in=batch).values_list("source", "ref", "files_id")
         ]
         parsed = {id_: json.loads(text or "{}") for id_, text in texts_of(row[2] for row in rows).items()}

@@ -59,6 +59,11 @@ def store_logs(repository: Repository, logs: Sequence[tuple[Job, LogFindings]], 
         return _learn(repository, telling) if telling else []
 
 
+def jobs_with_cache(repository: Repository) -> set[tuple[int, int]]:
+    """The workflow and name of each job that has shown a cache in some log."""
+    return set(JobHints.objects.filter(repository=repository, has_cache=True).values_list("workflow_id", "name_id"))
+
+
 def store_log_absence(repository: Repository, job: Job, state: LogState) -> None:
     """Remembers that GitHub has no log, so that nobody asks again. One that was read before is kept."""
     with transaction.atomic():
@@ -99,6 +104,8 @@ def _learn(repository: Repository, logs: list[tuple[Job, LogFindings]]) -> list[
             (hints.gpu_name, hints.gpu_count), changed[key] = findings.gpu, hints
     for hints in changed.values():
         hints.save()
-        if hints.gpu_count:
-            marks.touch_jobs(repository, Job.objects.filter(repository=repository, name_id=hints.name_id))
+    # A hint holds for all of the job's days: its GPUs, and which of its logs are a fair sample.
+    marks.touch_jobs(
+        repository, Job.objects.filter(repository=repository, name_id__in=bulk.among(k[1] for k in changed))
+    )
     return first_caches

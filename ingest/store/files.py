@@ -1,9 +1,12 @@
 """Storing workflow files, and which commit held which."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import reduce
+from operator import or_
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from ingest import bulk
 from ingest.models import Name, Repository, Run, WorkflowFile, WorkflowListing
@@ -57,11 +60,20 @@ def store_workflow_ref(repository: Repository, run: Run, ref: str) -> None:
     run.workflow_ref = ref
 
 
+def runs_calling(repository: Repository, refs: Collection[str]) -> QuerySet[Run]:
+    """Those that called a reusable workflow at any of these commits. No index serves this, so ask for many at once."""
+    runs = Run.objects.filter(repository=repository)
+    if not refs:
+        return runs.none()
+    calls = Name.objects.filter(id__in=runs.values("called_id"))
+    found: list[int] = []
+    for batch in bulk.batches(refs, 100):
+        found += calls.filter(reduce(or_, (Q(text__contains=ref) for ref in batch))).values_list("id", flat=True)
+    return runs.filter(called_id__in=bulk.among(found))
+
+
 def _touch_users(repository: Repository, listings: list[WorkflowListing]) -> None:
     runs = Run.objects.filter(repository=repository)
     for refs in bulk.batches(listing.ref for listing in listings if not listing.source):
         marks.touch_runs(repository, runs.filter(workflow_ref__in=refs))
-    for listing in listings:
-        if listing.source:
-            calls = Name.objects.filter(id__in=runs.values("called_id"), text__contains=listing.ref)
-            marks.touch_runs(repository, runs.filter(called_id__in=calls.values("id")))
+    marks.touch_runs(repository, runs_calling(repository, [listing.ref for listing in listings if listing.source]))

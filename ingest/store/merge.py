@@ -59,7 +59,8 @@ def settle_jobs(jobs: Iterable[Job], run: Run | None) -> None:
 
 def _ended_before_its_attempt(job: Job, run: Run | None) -> bool:
     """Tells a copy whose original GitHub did not list."""
-    began = run.attempt_starts.get(str(job.attempt)) if run else None
+    # A list shows only a run's newest attempt. A copy is created when its own attempt begins.
+    began = (run.attempt_starts.get(str(job.attempt)) if run else None) or job.created_at
     if job.attempt == 1 or began is None or job.completed_at is None:
         return False
     return bool((job.started_at or 0) <= job.completed_at < began)

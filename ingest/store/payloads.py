@@ -58,6 +58,10 @@ def _whole(value: Any, bits: int = 63) -> int:
     return int(value)
 
 
+def _times(payload: Payload, *keys: str) -> list[int | None]:
+    return [parse_time(payload.get(key)) for key in keys]
+
+
 def _attempt(payload: Payload) -> int:
     return _whole(payload.get("run_attempt") or 1, bits=15)
 
@@ -69,7 +73,8 @@ def _workflow_path(payload: Payload) -> str:
 
 
 def _calls(payload: Payload) -> str:
-    called = {clean(each["path"]): clean(each["sha"]) for each in payload.get("referenced_workflows") or []}
+    listed = payload.get("referenced_workflows") or []
+    called = {clean(each.get("path")): clean(each["sha"]) for each in listed if each.get("sha")}
     return json.dumps({_attempt(payload): called}, sort_keys=True) if called else ""
 
 
@@ -85,18 +90,18 @@ def _fork(repository: Repository, payload: Payload) -> str:
 
 
 def _run(repository: Repository, payload: Payload, workflow_id: int, called_id: int) -> Run:
-    created_at = parse_time(payload["created_at"])
+    created_at, started_at, updated_at = _times(payload, "created_at", "run_started_at", "updated_at")
+    created_at, number = created_at or started_at or updated_at, payload.get("run_number")
     if created_at is None:
         raise ValueError(f"run {payload['id']} has no valid created_at")
     event, commit, attempt = clean(payload.get("event")), clean(payload.get("head_sha")), _attempt(payload)
-    started_at = parse_time(payload.get("run_started_at"))
     message = clean((payload.get("head_commit") or {}).get("message")).partition("\n")[0]
     return Run(
         repository_id=repository.pk,
         github_id=_whole(payload["id"]),
         workflow_id=workflow_id,
         title=(clean(payload.get("display_title")) or message)[:500],
-        number=None if payload.get("run_number") is None else _whole(payload["run_number"]),
+        number=number if isinstance(number, int) and 0 <= number < 2**63 else None,
         event=event,
         branch=clean(payload.get("head_branch")),
         fork=_fork(repository, payload),
@@ -106,7 +111,7 @@ def _run(repository: Repository, payload: Payload, workflow_id: int, called_id: 
         status=clean(payload.get("status")),
         conclusion=clean(payload.get("conclusion")),
         created_at=created_at,
-        updated_at=parse_time(payload.get("updated_at")) or created_at,
+        updated_at=updated_at or created_at,
         attempt_starts={str(attempt): started_at} if started_at else {},
         called_id=called_id,
         workflow_ref="" if uses_default_branch_file(event) else commit,
@@ -114,13 +119,11 @@ def _run(repository: Repository, payload: Payload, workflow_id: int, called_id: 
 
 
 def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], labels_id: int) -> Job:
-    created_at, started_at, completed_at = map(
-        parse_time, map(payload.get, ("created_at", "started_at", "completed_at"))
-    )
+    created_at, started_at, completed_at = _times(payload, "created_at", "started_at", "completed_at")
     steps = [
         (
             ids[step.get("name")],
-            min(step.get("number") or 0, 0xFFFF),
+            min(max(step.get("number") or 0, 0), 0xFFFF),
             int(step_state(step.get("status"), step.get("conclusion"))),
             parse_time(step.get("started_at")) or 0,
             parse_time(step.get("completed_at")) or 0,
@@ -133,7 +136,7 @@ def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], label
         github_id=_whole(payload["id"]),
         run_id=_whole(payload["run_id"]),
         attempt=_attempt(payload),
-        name_id=ids[payload["name"]],
+        name_id=ids[payload.get("name")],
         status=clean(payload.get("status")),
         conclusion=clean(payload.get("conclusion")),
         created_at=created_at,

@@ -6,7 +6,7 @@ from ingest import bulk, clock
 from ingest.clock import DAY
 from ingest.models import Job, Kind, LogState, Repository, Run, SyncState, Task
 from ingest.store.records import jobs_of_runs
-from ingest.sync import plan, queue, ranks, tally
+from ingest.sync import plan, queue, tally
 from ingest.sync.adding import default_start
 from ingest.sync.handler import Scope
 
@@ -58,6 +58,4 @@ def _plan(scope: Scope, runs: list[Run], reread: bool) -> None:
 
 
 def _reread(repository: Repository, job: Job) -> Task:
-    failed = job.conclusion != "success"
-    rank = ranks.of_evidence(plan.ended_at(job)) if failed else ranks.of_cache_log(job.github_id, job.day)
-    return queue.new(repository, Kind.LOG, job.github_id, rank)
+    return (plan.cache_log_task if job.conclusion == "success" else plan.log_task)(repository, job)

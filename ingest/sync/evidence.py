@@ -6,8 +6,11 @@ from functools import partial
 from ingest import clock
 from ingest.clock import HOUR
 from ingest.github import Client, Refused, api
-from ingest.logs import LogFindings, LogRules, LogStep, read_log
+from ingest.logs import LogFindings, LogStep, read_log
 from ingest.models import Job, Kind, LogState, Task, TaskState
+from ingest.names import texts_of
+from ingest.rules import Rules
+from ingest.steps import unpack_steps
 from ingest.store import log_steps, store_annotations, store_log_absence, store_logs
 from ingest.store.records import runs_by_id
 from ingest.sync import plan, queue
@@ -51,18 +54,17 @@ def _save_annotations(scope: Scope, done: Done) -> None:
 
 
 def _prepare_logs(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
-    wanted, rules = _wanted(scope, tasks), scope.rules
+    wanted = _wanted(scope, tasks)
+    names = texts_of(unpack_steps(b"".join(job.steps for job in wanted.values()))["name"].tolist())
     return [
-        partial(_fetch_log, scope.base, job, log_steps(job), rules.log_rules, rules.log_fingerprint) if job else None
+        partial(_fetch_log, scope.base, job, log_steps(job, names), scope.rules) if job else None
         for job in (wanted.get(task.key) for task in tasks)
     ]
 
 
-def _fetch_log(
-    base: str, job: Job, steps: list[LogStep], rules: LogRules, fingerprint: str, client: Client
-) -> tuple[LogFindings, str]:
-    read = partial(read_log, steps=steps, failed=job.conclusion != "success", rules=rules)
-    return api.log(client, base, job.github_id, read), fingerprint
+def _fetch_log(base: str, job: Job, steps: list[LogStep], rules: Rules, client: Client) -> tuple[LogFindings, str]:
+    read = partial(read_log, steps=steps, failed=job.conclusion != "success", rules=rules.log_rules)
+    return api.log(client, base, job.github_id, read), rules.log_fingerprint
 
 
 def _save_logs(scope: Scope, done: Done) -> None:

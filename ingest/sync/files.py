@@ -7,8 +7,9 @@ from django.db.models import Max
 
 from ingest import bulk, clock
 from ingest.github import Refused, api
-from ingest.models import Kind, Name, Run, Task
+from ingest.models import Kind, Run, Task
 from ingest.store import store_listings, store_workflow_file, store_workflow_ref
+from ingest.store.files import runs_calling
 from ingest.store.records import jobs_of_runs, runs_by_id
 from ingest.sync import plan, queue
 from ingest.sync.handler import Done, Fetch, Handler, Scope
@@ -31,18 +32,14 @@ def _prepare_listings(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
 
 
 def _save_listings(scope: Scope, done: Done) -> None:
-    runs = Run.objects.filter(repository=scope.repository)
-    listings, own_refs = {task.key.partition(":")[::2]: files for task, files in done}, []
-    store_listings(scope.repository, listings)
-    for (source, ref), files in listings.items():
-        if not source:
-            own_refs.append(ref)
-        elif files:
-            # Runs that made the same calls need the same blobs, so one of each will do.
-            calls = Name.objects.filter(id__in=runs.values("called_id"), text__contains=ref)
-            alike = runs.filter(called_id__in=calls.values("id")).values("called_id").annotate(one=Max("github_id"))
-            plan.for_files(scope.repository, list(runs_by_id(scope.repository, (r["one"] for r in alike)).values()))
-    replan(scope, runs.filter(workflow_ref__in=own_refs).values_list("github_id", flat=True))
+    repository, listings = scope.repository, {task.key.partition(":")[::2]: files for task, files in done}
+    store_listings(repository, listings)
+    # Runs that made the same calls need the same blobs, so one of each will do.
+    callers = runs_calling(repository, [ref for source, ref in listings if source])
+    if ids := [alike["one"] for alike in callers.values("called_id").annotate(one=Max("github_id"))]:
+        plan.for_files(repository, list(runs_by_id(repository, ids).values()))
+    own = Run.objects.filter(repository=repository, workflow_ref__in=[ref for source, ref in listings if not source])
+    replan(scope, own.values_list("github_id", flat=True))
 
 
 def _listing_refused(scope: Scope, task: Task, refusal: Refused) -> bool:

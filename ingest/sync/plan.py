@@ -1,19 +1,24 @@
 """Which requests the stored facts call for. Planning twice adds nothing."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+
+from django.db.models import Exists, OuterRef
 
 from ingest import bulk
 from ingest.definitions import Definitions
 from ingest.endings import Cause, read_endings
-from ingest.models import Job, JobHints, Kind, LogSample, LogState, Repository, Run, Task, WorkflowFile
+from ingest.models import Job, Kind, LogSample, LogState, Repository, Run, Task, WorkflowFile
 from ingest.names import texts_of
 from ingest.rules import Rules
 from ingest.sampling import sample_rank
 from ingest.steps import StepState, unpack_steps
+from ingest.store.evidence import jobs_with_cache
 from ingest.sync import queue, ranks
 
-# Of a job's passing executions, these many are read for each version of its workflow, and one in 100 of the rest.
+# Of a job's passing executions, these many are read for each version of its workflow and each set of skipped steps,
+# and one in 100 of the rest.
 SAMPLES = 3
 _OCCASIONAL = 2**31 // 100
 
@@ -41,23 +46,23 @@ def for_jobs(repository: Repository, rules: Rules, runs: Iterable[Run], jobs: It
     definitions = Definitions(repository, with_jobs)
     tasks = list(_file_tasks(repository, definitions, with_jobs))
     executions = without_ignored(rules, by_id, [job for job in jobs if job.is_execution])
-    cached = _cached(repository, executions)
+    cached = jobs_with_cache(repository)
     candidates: dict[str, list[Job]] = defaultdict(list)
     for job in executions:
-        run, rank = by_id[job.run_id], ranks.of_evidence(ended_at(job))
+        run = by_id[job.run_id]
         if job.conclusion != "success" and job.annotations is None:
-            tasks.append(queue.new(repository, Kind.ANNOTATIONS, job.github_id, rank))
+            tasks.append(queue.new(repository, Kind.ANNOTATIONS, job.github_id, ranks.of_evidence(ended_at(job))))
         if job.log_state != LogState.UNREAD:
             continue
         if _went_wrong(job):
-            tasks.append(queue.new(repository, Kind.LOG, job.github_id, rank))
+            tasks.append(log_task(repository, job))
         elif (run.workflow_id, job.name_id) in cached:
-            tasks.append(queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day)))
+            tasks.append(cache_log_task(repository, job))
         elif job.conclusion == "success":
             # "Not known yet" counts as a version, so that a file which cannot be had holds nothing back.
-            candidates[f"{run.workflow_id}:{job.name_id}:{definitions.version_of(run) or ''}"].append(job)
-    sampled = _sample(repository, candidates)
-    queue.add(tasks + [queue.new(repository, Kind.LOG, j.github_id, ranks.of_evidence(ended_at(j))) for j in sampled])
+            version = definitions.version_of(run) or ""
+            candidates[f"{run.workflow_id}:{job.name_id}:{version}:{_path_taken(job)}"].append(job)
+    queue.add(tasks + [log_task(repository, job) for job in _sample(repository, candidates)])
 
 
 def for_files(repository: Repository, runs: list[Run]) -> None:
@@ -66,21 +71,22 @@ def for_files(repository: Repository, runs: list[Run]) -> None:
 
 def for_cache(repository: Repository, workflow_id: int, name_id: int) -> None:
     """Has every log read of a job that has turned out to use a cache."""
-    runs = Run.objects.filter(repository=repository, workflow_id=workflow_id)
-    jobs = Job.objects.filter(repository=repository, name_id=name_id, log_state=LogState.UNREAD)
-    jobs = jobs.filter(run_id__in=runs.values("github_id"))
+    run = Run.objects.filter(repository=repository, github_id=OuterRef("run_id"), workflow_id=workflow_id)
+    jobs = Job.objects.filter(Exists(run), repository=repository, name_id=name_id, log_state=LogState.UNREAD)
     for batch in bulk.batches(jobs.values_list("id", flat=True)):
-        queue.add(
-            [
-                queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day))
-                for job in Job.objects.filter(id__in=batch)
-                if job.is_execution
-            ]
-        )
+        queue.add([cache_log_task(repository, job) for job in Job.objects.filter(id__in=batch) if job.is_execution])
 
 
 def jobs_task(repository: Repository, run: Run) -> Task:
     return queue.new(repository, Kind.JOBS, run.github_id, ranks.of_run(run.updated_at))
+
+
+def log_task(repository: Repository, job: Job) -> Task:
+    return queue.new(repository, Kind.LOG, job.github_id, ranks.of_evidence(ended_at(job)))
+
+
+def cache_log_task(repository: Repository, job: Job) -> Task:
+    return queue.new(repository, Kind.LOG, job.github_id, ranks.of_cache_log(job.github_id, job.day))
 
 
 def ran_nothing(run: Run) -> bool:
@@ -132,9 +138,10 @@ def _went_wrong(job: Job) -> bool:
     return timed_out or bool((unpack_steps(job.steps)["state"] == StepState.FAILURE).any())
 
 
-def _cached(repository: Repository, jobs: list[Job]) -> set[tuple[int, int]]:
-    hints = JobHints.objects.filter(repository=repository, has_cache=True).values_list("workflow_id", "name_id")
-    return {pair for batch in bulk.batches({job.name_id for job in jobs}) for pair in hints.filter(name_id__in=batch)}
+def _path_taken(job: Job) -> int:
+    """Tells apart executions that skipped different steps, such as a cache that only one branch restores."""
+    steps = unpack_steps(job.steps)
+    return zlib.crc32(steps["number"][steps["state"] == StepState.SKIPPED].tobytes())
 
 
 def _sample(repository: Repository, candidates: dict[str, list[Job]]) -> list[Job]:

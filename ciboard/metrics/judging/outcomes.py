@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ciboard.metrics.codes import LimitSource, Outcome
 from ciboard.metrics.judging.context import JobContext, Setting
 from ingest.endings import Cause, Ending, read_endings
@@ -86,8 +89,7 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
     steps = unpack_steps(judged.job.steps)
     states, names = steps["state"].tolist(), [context.texts[id_] for id_ in steps["name"].tolist()]
     interrupted = next((at for at, state in enumerate(states) if state in _INTERRUPTED), None)
-    # What fails after an interrupted step, such as a report that finds no results, only follows from it.
-    first_failed = next((at for at, state in enumerate(states[:interrupted]) if state == StepState.FAILURE), None)
+    first_failed = _first_failed(steps, interrupted)
     judged.failed_steps = () if first_failed is None else (first_failed,)
     all_endings = read_endings(judged.job.annotations or [])
     endings = {ending.cause: ending for ending in all_endings}
@@ -102,6 +104,17 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
     else:
         judged.outcome = Outcome.FAILURE
         judged.failure = _cause_of_failure(judged, endings.get(Cause.RUNNER_LOST), states)
+
+
+def _first_failed(steps: NDArray[np.void], interrupted: int | None) -> int | None:
+    """What fails after an interrupted step, such as a report that finds no results, only follows from it."""
+    for at in map(int, np.flatnonzero(steps["state"] == StepState.FAILURE)):
+        if interrupted is None or at < interrupted:
+            return at
+        # A background step is listed before the steps that run beside it.
+        if 0 < steps["started_at"][at] < steps["completed_at"][interrupted]:
+            return at
+    return None
 
 
 def _ran_to_its_limit(judged: Judged, endings: dict[Cause, Ending]) -> bool:

@@ -1,7 +1,5 @@
 """Reading one day's facts and judging them."""
 
-from collections import defaultdict
-
 from ciboard.metrics.judging.context import JobContext
 from ciboard.metrics.judging.outcomes import Judged, judge
 from ciboard.metrics.judging.retries import Relatives, same_code
@@ -11,6 +9,7 @@ from ingest import bulk
 from ingest.clock import DAY
 from ingest.models import Job, LogState, Repository, Run
 from ingest.sampling import sample_rank
+from ingest.store.evidence import jobs_with_cache
 from ingest.store.marks import FLAKE_WINDOW
 from ingest.store.records import jobs_of_runs, runs_by_id
 
@@ -41,7 +40,7 @@ def build_day(repository: Repository, day: int) -> Block:
             runs=[run for run in created if not context.rules.ignores_workflow(context.texts[run.workflow_id])],
             executions=[(judged, relatives.sequel(judged)) for judged in executions],
             not_run=[job for job in counted if not job.is_execution],
-            sampled=_fair_sample(executions),
+            sampled=_fair_sample(repository, executions),
         )
     )
 
@@ -58,18 +57,17 @@ def _runs_on_same_code(repository: Repository, runs: list[Run], day: int) -> dic
     }
 
 
-def _fair_sample(executions: list[Judged]) -> set[int]:
-    """The executions whose logs count for cache rates: of each job, those ranked before its first unread log.
+def _fair_sample(repository: Repository, executions: list[Judged]) -> set[int]:
+    """The executions whose logs count for cache rates: those ranked before the day's first cache log that is unread.
 
-    Failures' logs are read first, so counting every log read so far would over-count them.
+    Failures' logs are read first, so counting every log read so far would over-count them. So would a line drawn for
+    each job apart, where a job runs only once or twice a day.
     """
-    by_job: dict[tuple[int, int], list[Job]] = defaultdict(list)
-    for judged in executions:
-        by_job[judged.run.workflow_id, judged.job.name_id].append(judged.job)
-    sampled: set[int] = set()
-    for jobs in by_job.values():
-        if read := [job.github_id for job in jobs if job.log_state == LogState.READ]:
-            unread = (sample_rank(job.github_id) for job in jobs if job.log_state == LogState.UNREAD)
-            cutoff = min(unread, default=2**31)
-            sampled.update(id_ for id_ in read if sample_rank(id_) < cutoff)
-    return sampled
+    cached = jobs_with_cache(repository)
+    of_caches = {
+        judged.job.github_id for judged in executions if (judged.run.workflow_id, judged.job.name_id) in cached
+    }
+    unread = of_caches & {judged.job.github_id for judged in executions if judged.job.log_state == LogState.UNREAD}
+    cutoff = min(map(sample_rank, unread), default=2**31)
+    read = (judged.job.github_id for judged in executions if judged.job.log_state == LogState.READ)
+    return {id_ for id_ in read if id_ not in of_caches or sample_rank(id_) < cutoff}

@@ -72,8 +72,8 @@ class _Writer:
         elif job.conclusion in ("cancelled", "failure") and (
             job.group_id or self._context.texts[job.labels_id] != "[]"
         ):
-            waited = max(job.completed_at - job.created_at, 0) if job.completed_at and job.created_at else UNKNOWN
-            self.rows["unstarted"].append(row | {"pool": self._ids[setting.labels], "waited": waited})
+            waited = max(job.completed_at - job.created_at, 0) if job.completed_at and job.created_at else None
+            self.rows["unstarted"].append(row | {"pool": self._ids[setting.labels], "waited": _known(waited)})
 
     def add_execution(self, judged: Judged, sequel: Sequel, steps: StepTable, position: int) -> None:
         job, setting, log, failure = judged.job, judged.setting, judged.log, judged.failure

@@ -9,11 +9,13 @@ from ingest.active_rules import apply_rules_file
 from ingest.coverage import coverage_of
 from ingest.models import Job, Task
 from ingest.sampling import sample_rank
+from ingest.store import store
 from ingest.sync import add_repository, reread_logs
 from ingest.sync.fetcher import fetch
 from tests.support import payloads
 from tests.support.github import BROKEN, CUT, FORBIDDEN
 from tests.support.github_repository import PLAIN_WORKFLOW, refusal
+from tests.support.history import add_log, window
 from tests.support.syncing import NAME, add_runs, ago, fetch_later, gaps, stored, sync
 
 FAILS, CANCELLED = [("Test", "failure", 5)], [("Test", "cancelled", 5)]
@@ -80,7 +82,7 @@ def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_re
     github.script("/annotations", FORBIDDEN, forever=True)
     github.limit(900)
     add_repository(NAME)
-    fetch()
+    fetch(seconds=600)
     refresh()
 
     coverage, rows = coverage_of(stored()), caches(Window(stored(), Filters.last(30)))
@@ -173,3 +175,22 @@ def test_logs_are_read_again_under_new_rules_only_when_asked(github, hosted, set
     fetch()
     assert len(Job.objects.get().log["restores"]) == 1
     assert reread_logs(stored()) == 0
+
+
+def test_failures_read_first_do_not_stand_for_jobs_that_run_once_a_day(repository):
+    """Half of the legs fail, and only they miss. Reading in order of rank has got half-way."""
+    run, earlier = payloads.run(), payloads.run(-payloads.DAY)
+    firsts = [payloads.job(earlier, f"leg {leg}") for leg in range(24)]
+    jobs = [
+        payloads.job(run, f"leg {leg}", [("Test", "failure" if leg % 2 else "success", 5)], id=1000 + leg)
+        for leg in range(24)
+    ]
+    store(repository, [earlier, run], firsts + jobs)
+    for job in firsts + jobs:
+        if job in firsts or job["conclusion"] == "failure" or sample_rank(job["id"]) < 2**30:
+            add_log(repository, job, f"Cache hit: {'true' if job['conclusion'] == 'success' else 'false'}")
+
+    rows = caches(window(repository, since=payloads.START.date()))
+
+    # In order of rank, 5 passes and 9 of the 12 failures come before the first log that is unread.
+    assert (sum(row.hits for row in rows), sum(row.misses for row in rows)) == (5, 9)
