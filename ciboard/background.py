@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _STOP_SECONDS = 10
 _PAUSE_AFTER_FAILURE = 15
+_CHECK_CHILDREN_EVERY = 2
 
 
 def start() -> Callable[[], None]:
@@ -57,14 +58,25 @@ def _start_celery() -> Callable[[], None]:
     from ciboard.celery import require_broker
 
     require_broker()
-    # By its own path, so that it works from a checkout too, and no file in the current folder shadows a package.
-    code = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; from ciboard.cli import main; main()"
-    children = [subprocess.Popen([sys.executable, "-c", code, command]) for command in ("worker", "beat")]
+    children, stopped = {command: _spawn(command) for command in ("worker", "beat")}, threading.Event()
+
+    def replace_the_dead() -> None:
+        while not stopped.wait(_CHECK_CHILDREN_EVERY):
+            for command, child in children.items():
+                # Ctrl-C reaches the children too, so this process gets a moment to hear of it.
+                if child.poll() is not None and not stopped.wait(_CHECK_CHILDREN_EVERY):
+                    logger.warning("The %s has ended with status %s. Starting another.", command, child.returncode)
+                    children[command] = _spawn(command)
+
+    keeper = threading.Thread(target=replace_the_dead, daemon=True)
+    keeper.start()
 
     def stop() -> None:
-        for child in children:
+        stopped.set()
+        keeper.join()
+        for child in children.values():
             child.terminate()
-        for child in children:
+        for child in children.values():
             try:
                 child.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:
@@ -72,3 +84,9 @@ def _start_celery() -> Callable[[], None]:
                 child.wait()
 
     return stop
+
+
+def _spawn(command: str) -> subprocess.Popen[bytes]:
+    # By its own path, so that it works from a checkout too, and no file in the current folder shadows a package.
+    code = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; from ciboard.cli import main; main()"
+    return subprocess.Popen([sys.executable, "-c", code, command])

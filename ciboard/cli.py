@@ -45,14 +45,18 @@ def _run(words: list[str]) -> None:
     if words[0] == "up" and "--demo" in words:
         _keep_demo_apart()
 
-    from django.core.management import execute_from_command_line
+    from django.core.management import CommandError, execute_from_command_line
     from django.db import DatabaseError, InterfaceError
 
+    # The flag makes Django raise a command's error, and not print it under the name of its class.
+    raising = [] if words[0] == "help" else ["--traceback"]
     try:
-        execute_from_command_line(["ciboard", *words])
-    except (DatabaseError, InterfaceError) as error:
+        execute_from_command_line(["ciboard", words[0], *raising, *words[1:]])
+    except (CommandError, DatabaseError, InterfaceError) as error:
         if "--traceback" in words:
             raise
+        if isinstance(error, CommandError):
+            _fail(str(error), error.returncode)
         from ciboard.database import explain
 
         _fail(explain(error))
@@ -66,5 +70,6 @@ def _keep_demo_apart() -> None:
         del os.environ[name]
 
 
-def _fail(message: str) -> NoReturn:
-    sys.exit(f"ciboard: {message}")
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print(f"ciboard: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,9 +1,17 @@
 """Getting the database ready for a command, and saying why it is not."""
 
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
 from django.conf import settings
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
+
+_LOCK_KEY = zlib.crc32(b"ciboard.migrate")
+_LONGEST_MIGRATION = 3600
 
 
 def is_embedded() -> bool:
@@ -12,6 +20,32 @@ def is_embedded() -> bool:
 
 def prepare(*, migrate: bool = False) -> None:
     """Migrates the embedded database. A shared one is migrated only when asked, as other machines may be using it."""
+    try:
+        with _one_at_a_time():
+            _bring_up_to_date(migrate)
+    except sqlite3.Error as error:  # the lock's, which Django does not wrap
+        raise CommandError(explain(error)) from None
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """Two first starts must not both create the tables. Either lock ends with its process, however that ends."""
+    if is_embedded():
+        # Taken before the database is opened, since two cannot switch it to WAL at once either.
+        with closing(sqlite3.connect(settings.HOME / "start.lock", timeout=_LONGEST_MIGRATION)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_LOCK_KEY])
+        try:
+            yield
+        finally:
+            with suppress(Error):  # A lost connection has freed it already.
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [_LOCK_KEY])
+
+
+def _bring_up_to_date(migrate: bool) -> None:
     executor = MigrationExecutor(connection)
     known = executor.loader.disk_migrations
     apps = {app for app, _ in known}

@@ -56,7 +56,10 @@ else:
                 # A deferred transaction that later writes fails at once instead of waiting its turn.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 60,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000",
+                "init_command": (
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; "
+                    "PRAGMA journal_size_limit=67108864"  # or the log keeps the size of the largest import
+                ),
             },
         }
     }
@@ -111,9 +114,11 @@ MIDDLEWARE = [
     "ciboard.healthz.answer_probes",
     "ciboard.access.proxy.TrustedProxyMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "ciboard.web.middleware.drop_head_bodies",
     "django.middleware.gzip.GZipMiddleware",
     "ciboard.web.middleware.security_headers",
     "ciboard.api.problems.ProblemMiddleware",
+    "ciboard.api.head.answer_as_get",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

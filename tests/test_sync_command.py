@@ -7,7 +7,8 @@ from django.core.management import CommandError, call_command
 
 from ciboard.metrics.rollups import stale_days
 from ingest.models import Job, Repository
-from tests.support.github import FORBIDDEN, TOKEN
+from ingest.store import touch_all
+from tests.support.github import BROKEN, FORBIDDEN, TOKEN
 from tests.support.github_repository import Answer, refusal
 from tests.support.syncing import NAME, add_runs, stored, sync
 
@@ -120,3 +121,20 @@ def test_with_redis_it_only_prompts_the_workers_and_says_when_none_answers(
     assert "Start one with `ciboard worker`" in one_line()
     assert not github.requests
     assert redis_server.client.llen("ciboard:ingest.tasks.fetch") == 1  # however often it prompted
+
+
+def test_a_day_that_cannot_be_worked_out_fails_the_sync_and_holds_no_other_back(hosted):
+    _, new = add_runs(hosted, [0, 1440])
+    sync()
+    Job.objects.filter(github_id=new["id"]).update(steps=b"damaged")
+    touch_all(stored())
+    assert f"Could not work out the figures of {NAME} for {new['started_at'][:10]}" in one_line()
+    assert stale_days(stored()) == 1
+
+
+def test_a_long_wait_for_the_rate_limit_does_not_use_up_the_patience_for_an_outage(github, hosted, monkeypatch):
+    monkeypatch.setattr("ciboard.management.watching.PATIENCE", 0.5)
+    monkeypatch.setattr("ingest.sync.lease._RETRY_AFTER_OUTAGE", 0)
+    add_runs(hosted, [0])
+    github.script(r"/jobs\?", refusal(429, "Slow down", Retry_After=1), *[BROKEN] * 6)
+    assert "1 run and" in sync()

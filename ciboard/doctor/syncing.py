@@ -7,7 +7,8 @@ from ciboard.formats import ago, plural
 from ciboard.removal import half_removed
 from ingest import github
 from ingest.coverage import coverage_of
-from ingest.models import Owner, Repository
+from ingest.models import Repository
+from ingest.sync.status import owner_problems
 
 
 def check() -> Iterator[Finding]:
@@ -18,7 +19,7 @@ def check() -> Iterator[Finding]:
     yield from map(_state, repositories)
     for name in leftovers:
         yield warning("Sync", f"{name} is only partly removed. To finish, run: ciboard remove {name}")
-    for error in Owner.objects.filter(host=github.host()).exclude(error="").values_list("error", flat=True):
+    for error in owner_problems():
         yield failure("Sync", error)
 
 

@@ -8,6 +8,7 @@ from django.core.management.base import OutputWrapper
 from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.table import Column
 
 from ciboard import periodic
 from ingest import github, sync
@@ -39,8 +40,10 @@ class Watch:
         self._names = [name for name in names if not name.endswith("/*")]
         self._out, self._began = out, time.time()
         self._shown_at = self._printed_at = self._worker_seen_at = self._began
-        self._told_of_workers = False
-        columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}", markup=False)
+        self._told_of_workers, self._outage_began = False, 0.0
+        # The line wraps, since its end is what explains a bar that stands still.
+        line = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=False))
+        columns = SpinnerColumn(), BarColumn(16), line
         self._bar = Progress(*columns, console=Console(), transient=True, disable=not out.isatty())
         self._row = self._bar.add_task("Asking GitHub", total=None)
 
@@ -81,7 +84,9 @@ class Watch:
             return "No worker has answered. Start one with `ciboard worker`, or unset REDIS_URL to fetch from here."
         if not settings.REDIS_URL and row.identity != github.identity():  # about another process's credentials
             return None
-        passing = not row.error_is_lasting and row.answered_at > max(self._began, now - PATIENCE)
+        # Counted from here and not from GitHub's last answer, which a rate limit can have put an hour back.
+        self._outage_began = (self._outage_began or now) if row.error else 0
+        passing = not row.error_is_lasting and row.answered_at > self._began and now - self._outage_began < PATIENCE
         return None if passing else row.error or None
 
     def _nudge(self) -> None:

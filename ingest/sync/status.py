@@ -13,8 +13,11 @@ def problems(repositories: Iterable[Repository]) -> list[str]:
     states = SyncState.objects.filter(repository__in=[repository.pk for repository in repositories])
     # One that has just been asked for again has had no answer yet.
     lines = [budget().error, *states.filter(stage=Stage.IDLE).values_list("error", flat=True)]
-    lines += Owner.objects.filter(host=github.host()).values_list("error", flat=True)
     return [line for line in lines if line]
+
+
+def owner_problems() -> list[str]:
+    return list(Owner.objects.filter(host=github.host()).exclude(error="").values_list("error", flat=True))
 
 
 def is_settled(repository: Repository) -> bool:

@@ -39,7 +39,7 @@ def test_one_line_names_the_variable_and_not_the_password(product, broken, varia
 
 def test_doctor_reports_both_and_checks_the_rest(product, broken):
     done = product.run("doctor", check=False, **broken)
-    assert (done.returncode, done.stderr) == (1, "CommandError: 2 checks failed.\n")
+    assert (done.returncode, done.stderr) == (1, "ciboard: 2 checks failed.\n")
     assert "failure  Database: Cannot use Postgres" in done.stdout
     assert "failure  Broker: Cannot use Redis" in done.stdout
     assert "Mail:" in done.stdout

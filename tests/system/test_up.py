@@ -1,7 +1,10 @@
 """`ciboard up` as a newcomer meets it."""
 
+import os
+import signal
 import socket
 import stat
+import subprocess
 
 import pytest
 import requests
@@ -70,9 +73,7 @@ def test_a_port_in_use_gets_one_line(product):
         port = taken.getsockname()[1]
         done = product.run("up", "--port", port, check=False)
 
-    assert (
-        done.stderr == f"CommandError: Port {port} is in use. Stop what is using it, or choose another with --port.\n"
-    )
+    assert done.stderr == f"ciboard: Port {port} is in use. Stop what is using it, or choose another with --port.\n"
 
 
 def test_a_damaged_database_gets_one_line_and_is_left_as_it_is(product):
@@ -85,3 +86,33 @@ def test_a_damaged_database_gets_one_line_and_is_left_as_it_is(product):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "file is not a database" in done.stderr
     assert database.read_text() == "not a database " * 100
+
+
+def test_first_starts_at_once_all_succeed(product):
+    starts = [product.start("token", "create", f"name-{index}") for index in range(3)]
+
+    wait_for(lambda: all(start.poll() is not None for start in starts), explain=product.output)
+
+    assert [start.poll() for start in starts] == [0, 0, 0], product.output()
+
+
+def test_an_owner_mistyped_before_does_not_refuse_a_good_repository(product, stand_in):
+    mistyped = product.start("up", "acne/*", "--port", "0")
+    wait_for(lambda: stand_in.asked("/users/acne"), explain=mistyped.output)
+    mistyped.wait_for_output("Sign in")
+    mistyped.stop()
+
+    assert product.serve("up", "acme/trainer")
+
+
+def test_a_worker_that_dies_is_replaced(product, postgres, redis_server):
+    product.env |= {"DATABASE_URL": postgres.url, "REDIS_URL": redis_server.url}
+    up = product.start("up", "--port", "0")
+    up.wait_for_output("The worker is running")
+    children = subprocess.run(["ps", "-ww", "-o", "pid=,args=", "--ppid", str(up.pid)], capture_output=True, text=True)
+    (worker,) = (int(line.split()[0]) for line in children.stdout.splitlines() if line.endswith(" worker"))
+
+    os.kill(worker, signal.SIGKILL)
+
+    up.wait_for_output(r"(?s)The worker has ended.*The worker is running")
+    assert up.stop() == 0

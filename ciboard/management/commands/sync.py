@@ -52,10 +52,11 @@ class Command(DatabaseCommand):
         if repository.github_id is None:
             repository.delete()  # GitHub never confirmed it
             return [coverage.error] if coverage.error else [f"{repository}: {gap.reason}" for gap in coverage.gaps]
-        while rollups.stale_days(repository):
-            if not rollups.refresh(repository):  # another process is at them
-                time.sleep(0.2)
         failures = []
+        try:
+            self._work_out_figures(repository)
+        except CommandError as error:
+            failures.append(str(error))
         for gap in coverage.gaps:
             line = f"{repository}: {gap.kind.replace('_', ' ')} ({gap.count:,}). {gap.reason}"
             if gap.kind.endswith("_failed"):
@@ -70,6 +71,13 @@ class Command(DatabaseCommand):
             counts = f"{plural(coverage.runs_read, 'run')} and {plural(coverage.logs_read, 'log')}"
             self.stdout.write(f"{repository}: {counts} since {coverage.since}.")
         return failures
+
+    def _work_out_figures(self, repository: Repository) -> None:
+        if (days := rollups.stale_days(repository)) and self.stdout.isatty():
+            self.stdout.write(f"{repository}: working out the figures of {plural(days, 'day')} ...")
+        while rollups.stale_days(repository):
+            if not rollups.refresh(repository):  # another process is at them
+                time.sleep(0.2)
 
 
 def _owner_failures(name: str) -> list[str]:

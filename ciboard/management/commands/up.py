@@ -22,6 +22,7 @@ from ingest.models import Repository
 from ingest.rules import RulesError
 from ingest.sync.adding import parse_name
 from ingest.sync.catch_up import catch_up
+from ingest.sync.status import owner_problems
 
 # How long GitHub gets to confirm new names before the link is printed anyway.
 _CONFIRM_SECONDS = 12
@@ -99,7 +100,7 @@ class Command(DatabaseCommand):
             # The background jobs report a database that is away.
             with suppress(DatabaseError):
                 repositories = list(Repository.objects.filter(is_demo=False))
-                problems = set(sync.problems(repositories))
+                problems = {*sync.problems(repositories), *owner_problems()}
                 for problem in sorted(problems - said):
                     self._say(problem)
                 was_behind, said = behind, problems

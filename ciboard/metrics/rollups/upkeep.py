@@ -4,7 +4,8 @@ import logging
 import secrets
 import time
 
-from django.db import transaction
+from django.core.management import CommandError
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
@@ -12,6 +13,7 @@ from ciboard.metrics.models import Rollup
 from ciboard.metrics.rollups.build import build_day
 from ciboard.metrics.rollups.layout import LAYOUT, pack
 from ingest import bulk
+from ingest.clock import to_date
 from ingest.models import DayMark, Repository
 
 logger = logging.getLogger(__name__)
@@ -28,19 +30,22 @@ def stale_days(repository: Repository) -> int:
 def refresh(repository: Repository | None = None) -> int:
     """Rebuilds stale days, newest first, and returns how many.
 
-    Given a repository it rebuilds all of them. The periodic call, with none, leaves those that are resting, and one
-    day's error does not stop the others.
+    Given a repository it rebuilds all of them; the periodic call, with none, leaves those that are resting. One day's
+    error does not stop the others.
     """
     marks = _stale().filter(repository=repository) if repository else _stale()
-    built = 0
+    built, failure = 0, None
     for mark in marks.select_related("repository").order_by("-day"):
-        if repository:
-            built += _rebuild(mark)
-        elif _claim(mark):
-            try:
+        try:
+            if repository or _claim(mark):
                 built += _rebuild(mark)
-            except Exception:
-                logger.exception("Could not work out the figures of day %s of %s", mark.day, mark.repository)
+        except (InterfaceError, OperationalError):
+            raise
+        except Exception as error:
+            failure = f"Could not work out the figures of {mark.repository} for {to_date(mark.day)} ({error!r:.200})."
+            logger.exception(failure)
+    if repository and failure:
+        raise CommandError(f"{failure} The other days are done. Please report this as a fault in ciboard.")
     return built
 
 
