@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_safe
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -69,7 +69,7 @@ class _Figures(Collector):
         yield from families.values()
 
 
-@require_GET
+@require_safe
 def scrape(request: HttpRequest) -> HttpResponse:
     try:
         token = identify(request)

@@ -1,8 +1,8 @@
-"""Headers that every response carries."""
+"""What is done to every response."""
 
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 # plotly.js and the API's docs write inline styles. Nothing needs an inline script.
 _CONTENT_SECURITY_POLICY = (
@@ -20,3 +20,20 @@ def security_headers(get_response: Callable[[HttpRequest], HttpResponse]) -> Cal
         return response
 
     return add_headers
+
+
+def drop_head_bodies(
+    get_response: Callable[[HttpRequest], HttpResponseBase],
+) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Django leaves this to the server, and waitress to the application. A body would spoil a kept connection."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        is_head = request.method == "HEAD"
+        response = get_response(request)
+        if is_head and isinstance(response, StreamingHttpResponse):
+            response.streaming_content = []
+        elif is_head and isinstance(response, HttpResponse):
+            response.content = b""
+        return response
+
+    return middleware

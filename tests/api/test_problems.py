@@ -59,7 +59,18 @@ def test_an_unknown_route(bot, repository, path):
 def test_a_wrong_method(secret, repository):
     reply = Client(enforce_csrf_checks=True).delete(f"{BASE}/summary", headers={"Authorization": f"Bearer {secret}"})
     problem(reply, 405)
-    assert reply["Allow"] == "GET"
+    assert reply["Allow"] == "GET, HEAD"
+
+
+@pytest.mark.parametrize("path", [f"{BASE}/summary", "/api/v1/repos", "/metrics"])
+def test_head_answers_as_get_without_a_body(bot, repository, path):
+    head, get = bot.head(path), bot.get(path)
+    assert (head.status_code, head.content, head.get("ETag")) == (200, b"", get.get("ETag"))
+    assert head["Content-Length"] == get["Content-Length"]
+
+
+def test_head_needs_the_same_access_as_get(client, repository):
+    assert client.head(f"{BASE}/summary").status_code == 401
 
 
 def test_an_unknown_host(bot, repository):

@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
 from django.test import Client
 
 pytestmark = pytest.mark.django_db
@@ -43,3 +44,11 @@ def test_a_fault_shows_no_detail():
     assert response.status_code == 500
     assert "ciboard doctor" in response.text
     assert "secret detail" not in response.text
+
+
+@pytest.mark.parametrize("path", ["/sign-in/", "/static/logo.svg"])
+def test_head_has_the_length_of_a_body_and_none(rf, db, path):
+    # The test client would drop the body itself.
+    response = WSGIHandler().get_response(rf.head(path))
+    assert (response.status_code, b"".join(response)) == (200, b"")
+    assert int(response["Content-Length"]) > 0
