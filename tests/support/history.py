@@ -6,9 +6,16 @@ from ciboard.metrics.rollups import refresh
 from ciboard.metrics.window import Filters, Window
 from ingest import clock
 from ingest.logs import read_log
-from ingest.models import Job, Run
+from ingest.models import Job, Run, SyncState
 from ingest.store import log_steps, store_annotations, store_listings, store_logs, store_workflow_file
 from tests.support import payloads
+
+
+def mark_synced(repository, **fields):
+    """As after a whole first sync, five minutes ago."""
+    now = clock.now()
+    state = {"since": now - 90 * 86400, "polled_at": now - 300, "is_backfilled": True} | fields
+    SyncState.objects.create(repository=repository, **state)
 
 
 def window(repository, **filters):

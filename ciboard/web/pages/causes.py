@@ -16,6 +16,7 @@ from ciboard.metrics.causes import (
     failure_causes,
 )
 from ciboard.web.charts import COLORS, SERIES, Chart, figure
+from ciboard.web.pages.executions import UNREAD
 from ciboard.web.pages.parts.columns import NONE, hours_column
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.frame import Page, repository_page
@@ -32,7 +33,7 @@ _MOST_BURSTS = 3
 def show(page: Page) -> HttpResponse:
     causes = failure_causes(page.window)
     if not causes:
-        return page.render("pages/causes.html", answer="Nothing failed or timed out in this period.")
+        return page.render("pages/causes.html", answer=f"Nothing failed or timed out {page.scope}.")
     bursts = sorted(((each.burst, each) for each in causes if each.burst), key=lambda pair: -pair[0].failures)
     return page.render(
         "pages/causes.html",
@@ -72,9 +73,7 @@ def _title(cause: Cause) -> str:
 
 
 def _class_url(page: Page, failure_class: str | None, day: date | None = None, signature: str | None = None) -> str:
-    if failure_class is None:
-        return page.executions_url(day, outcome="failure")
-    return page.executions_url(day, failure_class=failure_class, signature=signature)
+    return page.executions_url(day, failure_class=failure_class or UNREAD, signature=signature)
 
 
 def _burst_url(page: Page, cause: Cause, burst: Burst) -> str:

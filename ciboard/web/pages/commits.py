@@ -38,7 +38,7 @@ def show(page: Page) -> HttpResponse:
     window, branch = page.window.changed(branch=None), one_line(page.repository.default_branch)
     grid, red = commit_grid(window), health(window)
     if not grid.jobs and not red:
-        return page.render("pages/commits.html", answer=f"No job ran on {branch} in this period.")
+        return page.render("pages/commits.html", answer=f"No job ran on {branch} {page.scope}.")
     # The grid borrows a table's search, paging and download.
     jobs = Table("grid", _grid_columns(grid), grid.jobs, page.request, page_size=_JOBS_PER_PAGE)
     names = [row.job for row in jobs.page]

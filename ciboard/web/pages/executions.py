@@ -1,14 +1,17 @@
 """The executions behind a number."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, get_args
 
+import numpy as np
 from django.http import HttpResponse, QueryDict
 
 from ciboard import formats
-from ciboard.metrics.codes import OutcomeName, RestoreName
+from ciboard.metrics.codes import CLASS_NAMES, Outcome, OutcomeName, RestoreName
 from ciboard.metrics.executions import Selection, select
 from ciboard.metrics.setbacks import setbacks
+from ciboard.metrics.table import Table
+from ciboard.metrics.window import Window
 from ciboard.paths import Parameter
 from ciboard.web.pages.parts import wording
 from ciboard.web.pages.parts.execution_list import ExecutionList
@@ -16,18 +19,23 @@ from ciboard.web.pages.parts.filters import read_choice, read_number
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
 from ingest.logs import FAILURE_CLASSES
 
+UNREAD = "unread"  # In an address, the class of failures whose log was not read.
 _FLAGS = {
     "flake": ("Flakes", "No flakes"),
     "near_miss": ("Near misses", "No near misses"),
 }
-_CHOICES = {"outcome": get_args(OutcomeName), "cache_result": get_args(RestoreName), "failure_class": FAILURE_CLASSES}
+_CHOICES = {
+    "outcome": get_args(OutcomeName),
+    "cache_result": get_args(RestoreName),
+    "failure_class": (*FAILURE_CLASSES, UNREAD),
+}
 _LABELS = {"step": "Failed step", "failure_class": "Cause", "cache_result": "Cache", "run_id": "Run"}
 
 
 @repository_page("executions", "Executions")
 def show(page: Page) -> HttpResponse:
     selection = _read_selection(page.request.GET)
-    table, total = select(page.window, selection), len(page.window.executions)
+    table, total = _select(page.window, selection), len(page.window.executions)
     given = {name: value for name, value in asdict(selection).items() if value is not None}
     if given:
         answer = f"{formats.count(len(table))} of {formats.plural(total, 'execution')} in this period match."
@@ -41,6 +49,14 @@ def show(page: Page) -> HttpResponse:
         chips=_chips(page, given),
         executions=ExecutionList(page, table, empty="No execution matches.", page_size=50),
     )
+
+
+def _select(window: Window, selection: Selection) -> Table:
+    if selection.failure_class != UNREAD:
+        return select(window, selection)
+    table = select(window, replace(selection, failure_class=None))
+    failed = np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT)) & ~table["mirror"]
+    return table.where(failed & (table["failure_class"] == CLASS_NAMES.index(None)))
 
 
 def _read_selection(query: QueryDict) -> Selection:
@@ -66,6 +82,8 @@ def _chips(page: Page, given: dict[str, Parameter]) -> list[Chip]:
 def _chip_text(name: str, value: Parameter) -> str:
     if name in _FLAGS:
         return _FLAGS[name][not value]
+    if name == "failure_class":
+        value = wording.class_words(None if value == UNREAD else str(value))
     if name == "outcome":
         return str(value).title()
     return f"{_LABELS.get(name, name.title())}: {wording.short(str(value), 48)}"

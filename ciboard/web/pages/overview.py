@@ -56,7 +56,7 @@ def show(page: Page) -> HttpResponse:
 def _answer(page: Page, red: Sequence[RedJob], is_current: bool) -> str:
     branch = wording.link(page.repository.default_branch, page.link("commits"))
     if not red and not len(deciding_executions(page.window)):
-        return format_html("No job of {} passed or failed in this period, with these filters.", branch)
+        return format_html("No job of {} passed or failed {}.", branch, page.scope)
     verb = "is" if is_current else "ended this period"
     if not red:
         jobs = "job that the filters leave" if page.is_narrowed else "job"

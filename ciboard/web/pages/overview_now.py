@@ -91,7 +91,7 @@ def _runners(page: Page) -> Iterator[Alarm]:
     for row in runners(page.window):
         if row.suspect:
             text = (
-                f"failed {formats.rate(row.failures, row.executions)} where its peers would fail about "
+                f"failed {row.failures:,} of {row.executions:,} executions, where its peers would fail about "
                 f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
             )
             url = page.executions_url(runner=row.runner)

@@ -45,7 +45,7 @@ def show(page: Page) -> HttpResponse:
     by: Dimension = read_choice(page.request.GET, "by", {str(name): name for name in _DIMENSIONS}) or "job"
     total = usage(page.window)
     if not total.gpu_executions and total.cost is None:
-        return page.render("pages/usage.html", answer="No job ran on a GPU in this period, with these filters.")
+        return page.render("pages/usage.html", answer=f"No job ran on a GPU {page.scope}.")
     rows = usage_by(page.window, by)
     return page.render(
         "pages/usage.html",

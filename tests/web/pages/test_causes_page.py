@@ -1,4 +1,5 @@
 from tests.support.attempts import GPU, attempts, failed_test, series
+from tests.support.history import mark_synced
 from tests.support.visiting import HOSTILE
 
 NO_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
@@ -22,6 +23,17 @@ def test_like_failures_are_one_cause(repository, visit):
     assert bars == {"GPU out of memory": [2], "test": [1], "log not read": [1]}
 
 
+def test_log_not_read_leads_only_to_failures_without_a_log(repository, visit):
+    attempts(repository, 0, "F.", log=NO_MEMORY)
+    [unread] = attempts(repository, 100, "F")
+    page = visit(repository, "causes")
+    [row] = [row for row in page.one("#causes").all("tr") if "log not read" in row.text]
+    for url in (row.link("1"), *page.one("#daily").named_traces()["log not read"]["customdata"]):
+        listed = page.follow(url)
+        assert [each["id"] for each in listed.download("executions")] == [str(unread["id"])]
+        assert "Cause: log not read" in listed.text
+
+
 def test_without_logs_causes_are_not_measured(repository, visit):
     series(repository, 0, "FF")
     assert visit(repository, "causes").answer == "The causes of 2 failures are not measured: no log of theirs was read."
@@ -30,6 +42,7 @@ def test_without_logs_causes_are_not_measured(repository, visit):
 def test_without_failures_it_says_so(repository, visit):
     assert "No job has been read yet" in visit(repository, "causes").text
     series(repository, 0, ".C")
+    mark_synced(repository)
     assert visit(repository, "causes").answer == "Nothing failed or timed out in this period."
 
 

@@ -1,6 +1,7 @@
 from ingest.store import store
 from tests.support import payloads
 from tests.support.attempts import PULL, attempts, failed_test, series
+from tests.support.history import mark_synced
 from tests.support.visiting import HOSTILE
 
 
@@ -29,6 +30,7 @@ def test_cancelled_runs_do_not_make_it_green(repository, visit):
 def test_pull_requests_are_left_out(repository, visit):
     assert "No job has been read yet" in visit(repository, "commits").text
     series(repository, 0, "F", run=PULL)
+    mark_synced(repository)
     assert visit(repository, "commits").answer == "No job ran on main in this period."
 
 

@@ -1,15 +1,16 @@
+import re
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from ingest import clock
-from ingest.models import LogState, SyncState
+from ingest.models import LogState
 from ingest.store import store_log_absence
-from tests.support.history import stored
+from tests.support.history import mark_synced, stored
 from tests.support.payloads import DAY, START, WORKFLOW
 from tests.support.series import store_series
-from tests.support.visiting import show
+from tests.support.visiting import open_url, show
 
 PAGES = ["", "fixes", "durations", "flakiness", "caches", "timeouts", "executions"]
 CPU = {"labels": ["ubuntu-latest"], "runner_name": "GitHub Actions 1"}
@@ -17,12 +18,6 @@ CPU = {"labels": ["ubuntu-latest"], "runner_name": "GitHub Actions 1"}
 
 def query(url):
     return {name: value for name, (value,) in parse_qs(urlsplit(url).query).items()}
-
-
-def synced(repository, **fields):
-    now = clock.now()
-    state = {"since": now - 90 * 86400, "polled_at": now - 300, "is_backfilled": True} | fields
-    SyncState.objects.create(repository=repository, **state)
 
 
 def test_filters_narrow_a_page_and_follow_every_link_of_the_sidebar(client, repository):
@@ -108,11 +103,42 @@ def test_an_empty_window_says_why_and_leads_on(client, repository, name):
     assert "No job has been read yet" in waiting.one("#first-jobs").text
 
     store_series(repository, [10])
-    synced(repository)
+    mark_synced(repository)
     assert "No execution matches these filters" in show(client, repository, name, branch="a\0b").one("main").text
     latest = show(client, repository, name, days=7).click("Show the latest activity")
     assert latest.response.status_code == 200
     assert "No job ran" not in latest.one("main").text
+
+
+@pytest.mark.parametrize("name", ["", "pools", "commits"])
+def test_jobs_that_are_not_in_the_figures_yet_are_not_denied(admin_browser, repository, name):
+    store_series(repository, [10])
+    mark_synced(repository)
+
+    page = open_url(admin_browser, f"/repos/acme/trainer/{name}")
+
+    assert "This page fills in" in page.one("#first-jobs").text
+    assert not re.search("No job ran.* in this period", page.text)
+
+
+def test_a_period_that_the_first_sync_has_not_reached_is_not_called_empty(client, repository):
+    store_series(repository, [10])
+    mark_synced(repository, is_backfilled=False)
+
+    earlier = show(client, repository, until=START.date() - timedelta(1))
+
+    assert earlier.one("#first-jobs").text.startswith("No job of this period has been read so far")
+    assert (
+        show(client, repository, "causes").answer == "Nothing failed or timed out in what has been read of this period."
+    )
+
+
+def test_filters_are_blamed_only_where_there_are_any(client, repository):
+    store_series(repository, [10], **CPU)
+    mark_synced(repository)
+
+    assert show(client, repository, "usage").answer == "No job ran on a GPU in this period."
+    assert show(client, repository, "usage", event="push").answer.endswith("in this period, with these filters.")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +153,7 @@ def test_an_empty_window_says_why_and_leads_on(client, repository, name):
 )
 def test_the_state_of_the_sync_is_said(client, repository, state, notice):
     store_series(repository, [10])
-    synced(repository, **state)
+    mark_synced(repository, **state)
 
     page = show(client, repository, "caches")
 
@@ -139,7 +165,7 @@ def test_the_state_of_the_sync_is_said(client, repository, state, notice):
 def test_gaps_are_said(client, repository):
     [job] = store_series(repository, [10])
     store_log_absence(repository, stored(repository, job), LogState.EXPIRED)
-    synced(repository)
+    mark_synced(repository)
 
     assert show(client, repository).one(".notices").text == "Gaps in the data: logs expired (1). See why"
 

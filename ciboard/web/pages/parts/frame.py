@@ -64,10 +64,21 @@ class Page:
         return coverage(self.repository)
 
     @property
+    def is_filling(self) -> bool:
+        """Whether a period may be empty only because its jobs are not read, or not in the figures, yet."""
+        return self.coverage.state in ("starting", "backfilling") or self.coverage.days_pending > 0
+
+    @property
     def is_narrowed(self) -> bool:
         """By any filter but the period."""
         filters = self.window.filters
         return filters != Filters(filters.since, filters.until)
+
+    @property
+    def scope(self) -> str:
+        """Ends a sentence that says that there was none of something."""
+        where = "in what has been read of this period" if self.is_filling else "in this period"
+        return f"{where}, with these filters" if self.is_narrowed else where
 
     def link(self, name: str = "", **overrides: Parameter) -> str:
         """To another page, with this one's filters. None drops a filter, and a new period replaces all of the old."""
