@@ -24,7 +24,7 @@
 
   // Arrow keys change a select at each press, so keyboard users apply filters with the button.
   document.addEventListener("change", ({ target }) => {
-    if (usingPointer && target.matches("[data-apply-on-change] :is(select, [type=checkbox])")) target.form.requestSubmit();
+    if (usingPointer && target.matches("[data-apply-on-change] select")) target.form.requestSubmit();
   });
 
   document.addEventListener("submit", (event) => {

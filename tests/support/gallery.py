@@ -5,13 +5,13 @@ from pathlib import Path
 from types import SimpleNamespace as Item
 
 import plotly.graph_objects as go
-from django import forms
 from django.http import HttpResponse
 from django.template import engines
 from django.urls import path
 
 from ciboard import formats, urls
 from ciboard.web.charts import COLORS, NAME_AXIS, Chart, duration_axis, figure, heat_scale, labels, plain
+from ciboard.web.pages.parts.filters import Control
 from ciboard.web.stats import Stat, change
 from ciboard.web.tables import Column, Table
 
@@ -35,11 +35,10 @@ PAGES = [
 ]
 
 
-class Filters(forms.Form):
-    period = forms.ChoiceField(choices={"30": "Last 30 days", "7": "Last 7 days"}, required=False)
-    workflow = forms.ChoiceField(choices={"": "All", "long": NAMES[1]}, required=False)
-    branch = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "All"}))
-    gpu = forms.BooleanField(label="GPU only", required=False)
+def _filter_bar(request):
+    gpu = Control("gpu", "Show", request.GET.get("gpu", ""), {"": "All jobs", "true": "GPU only"})
+    workflow = Control("workflow", "Workflow", "", {"": "All", "long": NAMES[1]})
+    return Item(controls=[workflow, Control("branch", "Branch", "", {}, "text"), gpu], reset_url="/gallery/")
 
 
 def _charts():
@@ -87,10 +86,10 @@ def gallery(request):
     cells = [Item(tone=tone, label=tone, url="/gallery/") for tone in ["success"] * 9 + TONES] + [None]
     context = {
         "links": [
-            Item(title=title, url="/gallery/", current=title == "Timeouts", group="Cost" * (n > 6), count=3 * (n == 5))
+            Item(title=title, url="/gallery/", current=title == "Timeouts", group="Cost" * (n > 6))
             for n, title in enumerate(PAGES)
         ],
-        "filters": Filters(request.GET),
+        "filters": _filter_bar(request),
         "stats": [
             Stat("Median duration", "1 h 12 min", change=change(4320, 4000, better="lower"), url="/gallery/"),
             Stat("Cache hits", "71%", "118 of 166", change(0.71, 0.6, better="higher", points=True)),
@@ -98,7 +97,6 @@ def gallery(request):
             Stat("Flake rate", formats.percent(None), "No logs yet"),
         ],
         "tones": [*TONES, "hit", "partial", "miss", "error", "wait", "other"],
-        "segments": [Item(tone=tone, value=0.1 / (n + 1), label=tone) for n, tone in enumerate(TONES)],
         "charts": _charts(),
         "table": _table(request),
         "lines": [*NAMES[:2], "CUDA out of memory", "exit code 1"],

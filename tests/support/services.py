@@ -104,10 +104,6 @@ class Redis:
         self.client.close()
         self._process.stop()
 
-    def restart(self):
-        self.stop()
-        self.start()
-
     def flush(self):
         self.client.flushall()
 
@@ -137,10 +133,6 @@ class Postgres:
 
     def stop(self):
         self._process.stop(signal.SIGINT)  # which does not wait for clients to leave
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def query(self, sql, *parameters):
         with psycopg.connect(self.url, autocommit=True) as connection:

@@ -53,14 +53,14 @@ def test_tables_and_filters_work_without_javascript(open_page, site):
     page.goto(f"{site}/gallery/")
     assert "needs JavaScript" in page.locator("#slowest").inner_html()
     assert not page.locator("#slowest .chart").is_visible()
-    page.get_by_label("GPU only").check()
+    page.get_by_label("Show", exact=True).select_option("GPU only")
     page.get_by_role("button", name="Apply").click()
     page.get_by_role("link", name="Median", exact=True).click()
     page.get_by_label("Search Jobs").fill("shard 5")
     page.keyboard.press("Enter")
     page.get_by_text("that match").wait_for()
     assert page.locator("#jobs tbody a").first.inner_text() == "gpu-tests (a10g, shard 5)"
-    assert page.get_by_label("GPU only").is_checked()
+    assert page.get_by_label("Show", exact=True).input_value() == "true"
 
 
 def test_progress_refreshes_until_the_work_is_done(page, site):
