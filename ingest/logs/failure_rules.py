@@ -1,4 +1,7 @@
-"""The lines that tell why a step failed. Within a role, an earlier rule outranks a later one."""
+"""The lines that tell why a step failed. Within a role, an earlier rule outranks a later one.
+
+All of them run as one automaton, which a `.*` after a common word makes much larger and slower.
+"""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -74,17 +77,17 @@ _CAUSES = [
         r'could not select device driver "\w*" with capabilities: \[\[gpu',
         r"Found no NVIDIA driver on your system|The NVIDIA driver on your system is too old",
         r"CUDA driver (?:initialization failed|version is insufficient)|Unexpected error from cudaGetDeviceCount",
-        r"CUDA unknown error|(?:(?i:cuda).*|Error 802): system not yet initialized|cudaErrorSystemNotReady",
+        r"CUDA unknown error|(?:[Ee]rror|failed|802): system not yet initialized|cudaErrorSystemNotReady",
         r"no (?:CUDA|ROCm)-capable device is detected|CUDA-capable device.* busy or unavailable",
         r"Error: No (?:CUDA|HIP) GPUs are available|^No devices were found$|cudaErrorInsufficientDriver",
-        r"(?:Error|failed).*(?:CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorNoDevice|hipErrorNoDevice)",
+        r"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|Error: (?:cuda|hip)ErrorNoDevice",
     ),
     *_rules(
         Role.CAUSE,
         "gpu_oom",
         r"(?:CUDA|HIP|XPU|NPU|MPS backend) out of memory|torch\.(?:cuda\.)?OutOfMemoryError: ",
         r"(?:CUDA|HIP|Cuda|cuda) (?:error|failure|runtime error)[ :(\d)']+out of memory",
-        r"Error \[(?:CUDA|HIP)\]: .*out of memory|(?:cuda|hip)Malloc\w* failed: out of memory",
+        r"Error \[(?:CUDA|HIP)\]: [ \w:,]{0,24}out of memory|(?:cuda|hip)Malloc\w* failed: out of memory",
         r"std::bad_alloc: (?:out_of_memory|CUDA error)|ERROR_OUT_OF_DEVICE_MEMORY",
         r"hipErrorOutOfMemory|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|(?:BLAS|DNN)_STATUS_ALLOC_FAILED",
         r"RESOURCE_EXHAUSTED: .*(?:[Oo]ut of memory|allocat)|OOM when allocating tensor",
@@ -164,7 +167,8 @@ _RESULTS = [
         r"<<< (?:FAILURE|ERROR)!|\S > .* FAILED$|\*\*\* FAILED \*\*\*",  # JUnit under Maven and Gradle, ScalaTest
         START + r"(?:rspec \./\S+:\d|Failed \S+ \[\d+ m?s\]|//\S+ +(?:FAILED|TIMEOUT) in |FAIL: \S+ :: )",
         START + r"E   +[\w.]*(?:Error|Exception|Failed|assert)\b",
-        r"\b[1-9]\d* (?:failed|errors?)(?:, \d+ [a-z ]+)* in [\d.]+ ?s|Interrupted: \d+ errors? during coll",
+        r"\b[1-9]\d* (?:failed|errors?)(?:, \d+ (?:subtests )?\w+)* in [\d.]+ ?s",
+        r"Interrupted: \d+ errors? during collection",
         START + r"(?:FAILED \((?:failures|errors)=|FAIL\t\S+\t[\d.]+s|FAIL! -- |test result: FAILED)",
         START + r"(?:Tests?(?: Suites| Files)?:? +[1-9]\d* failed|[1-9]\d* failing$|Failed! +- Failed: )",
         r"The following tests FAILED|\d+% tests passed, [1-9]\d* tests? failed|error: test (?:run )?failed",
