@@ -61,7 +61,7 @@ def test_bad_bodies_are_refused_and_other_repositories_ignored():
     assert post(b" " * (MOST_BYTES + 1), "workflow_run") == 413
     for body in (b"", b"[]", b"\xff", b"[" * 100_000, b'{"repository": {"id": 1}, "workflow_run": 5}'):
         assert post(body, "workflow_run") == 400
-    assert deliver(payloads.run(created_at="never")) == 400
+    assert deliver(payloads.run(created_at="never", run_started_at=None, updated_at=None)) == 400
     assert deliver(payloads.run(), repository_id=2) == deliver(payloads.run(), repository_id=2**80) == 200
     assert Client().get("/webhooks/github").status_code == 405
     assert not Run.objects.exists()
