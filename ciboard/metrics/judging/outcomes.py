@@ -89,7 +89,7 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
     steps = unpack_steps(judged.job.steps)
     states, names = steps["state"].tolist(), [context.texts[id_] for id_ in steps["name"].tolist()]
     interrupted = next((at for at, state in enumerate(states) if state in _INTERRUPTED), None)
-    first_failed = _first_failed(steps, interrupted)
+    first_failed = _first_failed(judged.job, steps, interrupted)
     judged.failed_steps = () if first_failed is None else (first_failed,)
     all_endings = read_endings(judged.job.annotations or [])
     endings = {ending.cause: ending for ending in all_endings}
@@ -106,13 +106,14 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
         judged.failure = _cause_of_failure(judged, endings.get(Cause.RUNNER_LOST), states)
 
 
-def _first_failed(steps: NDArray[np.void], interrupted: int | None) -> int | None:
+def _first_failed(job: Job, steps: NDArray[np.void], interrupted: int | None) -> int | None:
     """What fails after an interrupted step, such as a report that finds no results, only follows from it."""
     for at in map(int, np.flatnonzero(steps["state"] == StepState.FAILURE)):
         if interrupted is None or at < interrupted:
             return at
-        # A background step is listed before the steps that run beside it.
-        if 0 < steps["started_at"][at] < steps["completed_at"][interrupted]:
+        # A background step is listed before those that run beside it, and is cancelled when one of them fails the job.
+        began, ended = steps["started_at"][interrupted], steps["completed_at"][interrupted]
+        if job.conclusion == "failure" and began < steps["started_at"][at] < ended:
             return at
     return None
 

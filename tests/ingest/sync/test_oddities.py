@@ -101,3 +101,13 @@ def test_a_failure_beside_a_background_step_that_was_then_cancelled_counts(hoste
     hosted.add(run, job)
     sync()
     assert [(row.step, row.failures) for row in flakiness(window(stored()))] == [("Test", 1)]
+
+
+def test_a_step_that_fails_while_a_timeout_ends_another_only_follows_from_it(hosted):
+    run = payloads.run()
+    job = payloads.job(run, steps=[("Train", "cancelled", 5), ("Report", "failure", 1)])
+    job["steps"][0]["completed_at"] = job["completed_at"]
+    hosted.add(run, job)
+    hosted.annotations[job["id"]] = [payloads.annotation("The job has exceeded the maximum execution time of 5m0s")]
+    sync()
+    assert [(row.step, row.failures) for row in flakiness(window(stored()))] == [("Train", 1)]
