@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from ciboard.api.problems import bad_parameters
 from ciboard.metrics.codes import OutcomeName, RestoreName
+from ciboard.metrics.executions import UNREAD
 from ciboard.metrics.window import DEFAULT_DAYS, Filters
 from ingest.logs import FAILURE_CLASSES
 
@@ -91,8 +92,9 @@ class SelectionParameters(BaseModel):
     step: Text = optional("Only those in which this step failed.")
     flake: bool = optional("Only flakes, or only the others.")
     near_miss: bool = optional("Only successes that took 90% of their limit or more, or only the others.")
+    mirror: bool = optional("Only summary jobs that failed because another had, or only the others.")
     cache_result: RestoreName = optional("Only those with a restore that ended so, of those that rates rest on.")
-    failure_class: Literal[*FAILURE_CLASSES] = optional("The root cause.")  # type: ignore[valid-type]
+    failure_class: Literal[*FAILURE_CLASSES, UNREAD] = optional("The root cause, or `unread` for none.")  # type: ignore[valid-type]
     signature: Text = optional("A failure's signature, as `causes` gives it.")
     runner: Text = optional("The runner's name.")
     commit: FullHash = optional("The commit's full hash.")

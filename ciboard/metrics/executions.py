@@ -16,6 +16,8 @@ from ingest.clock import to_datetime
 from ingest.logs import LogFindings
 from ingest.models import Job
 
+# In a selection, the class of failures whose log was not read.
+UNREAD = "unread"
 _NAMED = ("event", "branch", "commit", "pool", "runner", "gpu_model", "failed_step", "signature")
 
 
@@ -80,6 +82,7 @@ class Selection:
     step: str | None = None
     flake: bool | None = None
     near_miss: bool | None = None
+    mirror: bool | None = None
     cache_result: RestoreName | None = None
     failure_class: str | None = None
     signature: str | None = None
@@ -95,10 +98,14 @@ def select(window: Window, selection: Selection) -> Table:
     if selection.cache_result is not None:
         restored = window.restores["id"][window.restores["result"] == RestoreResult[selection.cache_result.upper()]]
         table = table.where(np.isin(table["id"], restored))
-    if selection.failure_class is not None:
+    if selection.failure_class == UNREAD:
+        table = table.where(
+            np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT)) & (table["failure_class"] == 0)
+        )
+    elif selection.failure_class is not None:
         codes = [code for code, name in enumerate(CLASS_NAMES) if name == selection.failure_class]
         table = table.where(np.isin(table["failure_class"], codes))
-    for column in ("flake", "near_miss", "run_id", "signature", "runner", "commit"):
+    for column in ("flake", "near_miss", "mirror", "run_id", "signature", "runner", "commit"):
         if (wanted := getattr(selection, column)) is not None:
             named = column in _NAMED
             table = table.where(

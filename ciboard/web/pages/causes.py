@@ -15,8 +15,8 @@ from ciboard.metrics.causes import (
     daily_failure_classes,
     failure_causes,
 )
+from ciboard.metrics.executions import UNREAD
 from ciboard.web.charts import COLORS, SERIES, Chart, figure
-from ciboard.web.pages.executions import UNREAD
 from ciboard.web.pages.parts.columns import NONE, hours_column
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.frame import Page, repository_page
@@ -73,12 +73,12 @@ def _title(cause: Cause) -> str:
 
 
 def _class_url(page: Page, failure_class: str | None, day: date | None = None, signature: str | None = None) -> str:
-    return page.executions_url(day, failure_class=failure_class or UNREAD, signature=signature)
+    return page.executions_url(day, failure_class=failure_class or UNREAD, signature=signature, mirror=False)
 
 
 def _burst_url(page: Page, cause: Cause, burst: Burst) -> str:
     period = {"since": burst.began_at.date(), "until": burst.ended_at.date()}
-    return page.link("executions", failure_class=cause.failure_class, signature=cause.signature, **period)
+    return page.link("executions", failure_class=cause.failure_class, signature=cause.signature, mirror=False, **period)
 
 
 def _daily_chart(page: Page, days: list[DayFailures]) -> Chart:

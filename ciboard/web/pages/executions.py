@@ -1,17 +1,14 @@
 """The executions behind a number."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, get_args
 
-import numpy as np
 from django.http import HttpResponse, QueryDict
 
 from ciboard import formats
-from ciboard.metrics.codes import CLASS_NAMES, Outcome, OutcomeName, RestoreName
-from ciboard.metrics.executions import Selection, select
+from ciboard.metrics.codes import OutcomeName, RestoreName
+from ciboard.metrics.executions import UNREAD, Selection, select
 from ciboard.metrics.setbacks import setbacks
-from ciboard.metrics.table import Table
-from ciboard.metrics.window import Window
 from ciboard.paths import Parameter
 from ciboard.web.pages.parts import wording
 from ciboard.web.pages.parts.execution_list import ExecutionList
@@ -19,10 +16,10 @@ from ciboard.web.pages.parts.filters import read_choice, read_number
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
 from ingest.logs import FAILURE_CLASSES
 
-UNREAD = "unread"  # In an address, the class of failures whose log was not read.
 _FLAGS = {
     "flake": ("Flakes", "No flakes"),
     "near_miss": ("Near misses", "No near misses"),
+    "mirror": ("Summary jobs", "No summary jobs"),
 }
 _CHOICES = {
     "outcome": get_args(OutcomeName),
@@ -35,7 +32,7 @@ _LABELS = {"step": "Failed step", "failure_class": "Cause", "cache_result": "Cac
 @repository_page("executions", "Executions")
 def show(page: Page) -> HttpResponse:
     selection = _read_selection(page.request.GET)
-    table, total = _select(page.window, selection), len(page.window.executions)
+    table, total = select(page.window, selection), len(page.window.executions)
     given = {name: value for name, value in asdict(selection).items() if value is not None}
     if given:
         answer = f"{formats.count(len(table))} of {formats.plural(total, 'execution')} in this period match."
@@ -51,14 +48,6 @@ def show(page: Page) -> HttpResponse:
     )
 
 
-def _select(window: Window, selection: Selection) -> Table:
-    if selection.failure_class != UNREAD:
-        return select(window, selection)
-    table = select(window, replace(selection, failure_class=None))
-    failed = np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT)) & ~table["mirror"]
-    return table.where(failed & (table["failure_class"] == CLASS_NAMES.index(None)))
-
-
 def _read_selection(query: QueryDict) -> Selection:
     fields: dict[str, Any] = {name: query.get(name) or None for name in ("step", "signature", "runner", "commit")}
     fields |= {name: read_choice(query, name, {"true": True, "false": False}) for name in _FLAGS}
@@ -70,7 +59,7 @@ def _read_selection(query: QueryDict) -> Selection:
 def _chips(page: Page, given: dict[str, Parameter]) -> list[Chip]:
     """The usual selections, and any other that is in force. A chosen one's link drops it."""
     usual: list[tuple[str, Parameter]] = [("outcome", word) for word in get_args(OutcomeName)]
-    usual += [*((name, True) for name in _FLAGS), ("cache_result", "miss")]
+    usual += [("flake", True), ("near_miss", True), ("cache_result", "miss")]
     chips = []
     for name, value in dict.fromkeys([*usual, *given.items()]):
         chosen = given.get(name) == value

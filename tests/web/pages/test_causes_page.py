@@ -23,6 +23,13 @@ def test_like_failures_are_one_cause(repository, visit):
     assert bars == {"GPU out of memory": [2], "test": [1], "log not read": [1]}
 
 
+def test_each_causes_count_leads_to_that_many_executions(demo, visit):
+    page = visit(demo.repository, "causes")
+    for bar in page.one("#daily").traces():
+        count, url = max(zip(bar["y"], bar["customdata"], strict=True))
+        assert len(page.follow(url).download("executions")) == count
+
+
 def test_log_not_read_leads_only_to_failures_without_a_log(repository, visit):
     attempts(repository, 0, "F.", log=NO_MEMORY)
     [unread] = attempts(repository, 100, "F")
