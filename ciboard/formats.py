@@ -8,6 +8,14 @@ from typing import Concatenate, ParamSpec
 
 NOT_MEASURED = "not measured"
 _CURRENCY_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
+_CLASSES = {
+    None: "log not read",
+    "gpu_oom": "GPU out of memory",
+    "nccl": "NCCL",
+    "gpu_hardware": "GPU hardware",
+    "host_oom": "host out of memory",
+    "docker": "Docker",
+}
 _Rest = ParamSpec("_Rest")
 
 
@@ -124,3 +132,7 @@ def plural(number: float, word: str) -> str:
     else:
         ending = f"{word}s"
     return f"{count(number)} {ending}"
+
+
+def class_words(failure_class: str | None) -> str:
+    return _CLASSES.get(failure_class) or str(failure_class).replace("_", " ")

@@ -8,7 +8,7 @@ from random import Random
 from ciboard.demo import incidents
 from ciboard.demo.blueprint import DAY, HOUR, MINUTE, Fault, Workflow
 from ciboard.demo.project import WORKFLOWS
-from ciboard.demo.timeline import Timeline, is_weekend
+from ciboard.demo.timeline import Timeline
 
 _PUSHES_PER_WEEKDAY = 2.7
 _PULL_REQUESTS_PER_WEEKDAY = 3.1
@@ -59,8 +59,8 @@ def _script_begins(timeline: Timeline) -> int:
 
 
 def _arrivals(timeline: Timeline, random: Random, per_weekday: float) -> Iterator[int]:
-    for midnight in range(timeline.start // DAY * DAY, timeline.now, DAY):
-        expected = per_weekday * (_WEEKEND_SHARE if is_weekend(midnight) else 1)
+    for midnight in range(timeline.midnight(timeline.start), timeline.now, DAY):
+        expected = per_weekday * (_WEEKEND_SHARE if timeline.is_weekend(midnight) else 1)
         for _ in range(round(expected * random.uniform(0.4, 1.6))):
             moment = midnight + int(random.gauss(13.5, 3.2) % 24 * HOUR)
             if timeline.start <= moment < timeline.now:
@@ -128,7 +128,10 @@ def _on_latest_commit(timeline: Timeline, pushes: list[Trigger]) -> Iterator[Tri
             yield trigger(timeline.ago(days_ago), "workflow_dispatch", workflow, scripted=True)
         if workflow.daily_at:
             hour, minute = workflow.daily_at
-            first, end = timeline.start // DAY * DAY + hour * HOUR + minute * MINUTE, timeline.ago(workflow.silent_days)
+            first, end = (
+                timeline.midnight(timeline.start) + hour * HOUR + minute * MINUTE,
+                timeline.ago(workflow.silent_days),
+            )
             for at in range(first, end, DAY):
                 # The newest two pass, so that no schedule is red at the end.
                 yield trigger(at, "schedule", workflow, scripted=at >= end - 2 * DAY)

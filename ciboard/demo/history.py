@@ -26,13 +26,17 @@ class History:
     planted: Planted
 
 
-def generate(now: datetime, *, days: int = 60, seed: int = 1) -> History:
-    """The `days` before `now`. The same arguments always give the same history."""
+def generate(now: datetime, *, days: int = 60, seed: int = 1, like: datetime | None = None) -> History:
+    """The `days` before `now`. The same arguments always give the same history.
+
+    Its events depend on the weekday and hour of `now`. With `like` they are those of that moment, moved to end now.
+    """
     if now.utcoffset() is None:
         raise ValueError("The demo's history needs a time with a time zone, such as datetime.now(UTC).")
     if days < 1:
         raise ValueError(f"The demo's history needs at least one day, not {days}.")
-    timeline, random = Timeline(int(now.timestamp()), days), Random(seed)
+    end = int(now.timestamp())
+    timeline, random = Timeline(end, days, end - int((like or now).timestamp())), Random(seed)
     triggers = plan_triggers(timeline, random)
     attempts = simulate(triggers, timeline, random)
     jobs = [job for attempt in attempts for job in attempt.jobs]

@@ -12,10 +12,6 @@ from ciboard.demo.blueprint import DAY, HOUR, Change, Job, Step
 _DEFAULT_LIMIT_MINUTES = 360
 
 
-def is_weekend(moment: int) -> bool:
-    return gmtime(moment).tm_wday >= 5
-
-
 def stamp(moment: int, fraction: str = "") -> str:
     """The moment as GitHub writes it."""
     return f"{_minute(moment // 60)}{moment % 60:02}{fraction}Z"
@@ -30,10 +26,18 @@ def _minute(minutes: int) -> str:
 class Timeline:
     now: int
     days: int
+    # By how much the made-up project's days and weeks run late.
+    lag: int = 0
 
     @property
     def start(self) -> int:
         return self.now - self.days * DAY
+
+    def midnight(self, moment: int) -> int:
+        return moment - (moment - self.lag) % DAY
+
+    def is_weekend(self, moment: int) -> bool:
+        return gmtime(moment - self.lag).tm_wday >= 5
 
     def ago(self, days_ago: float) -> int:
         """A history shorter than the scenario's 30 days is squeezed, its last week least."""
@@ -47,8 +51,8 @@ class Timeline:
     @cached_property
     def outage(self) -> range:
         """The working hours of a weekday, since nobody would notice an outage on a Sunday."""
-        midnight = self.ago(incidents.OUTAGE_DAYS_AGO) // DAY * DAY
-        while is_weekend(midnight):
+        midnight = self.midnight(self.ago(incidents.OUTAGE_DAYS_AGO))
+        while self.is_weekend(midnight):
             midnight -= DAY
         first, last = incidents.OUTAGE_HOURS
         return range(midnight + first * HOUR, midnight + last * HOUR)

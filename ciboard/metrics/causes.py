@@ -7,6 +7,7 @@ import numpy as np
 
 from ciboard.metrics.codes import CLASS_NAMES, Outcome
 from ciboard.metrics.rollups.layout import Column
+from ciboard.metrics.spans import at_least, once_per_window
 from ciboard.metrics.stats.groups import Groups, pair, unpair
 from ciboard.metrics.stats.tallies import distinct
 from ciboard.metrics.table import Table
@@ -19,6 +20,9 @@ from ingest.models import Job
 
 # Failures that are seldom the fault of the code under test.
 INFRASTRUCTURE_CLASSES = ("runner_lost", "gpu_hardware", "network", "docker", "disk_full")
+
+# Enough days to tell a burst from the usual.
+USUAL_DAYS = 28
 
 _MOST_SAMPLES = 200
 _BURST_FAILURES = 5
@@ -72,6 +76,7 @@ class DayFailures:
     gpu_hours: float
 
 
+@once_per_window
 def failure_causes(window: Window) -> list[Cause]:
     """Most failures first."""
     table = _failures(window)
@@ -124,8 +129,9 @@ def daily_failure_classes(window: Window) -> list[DayFailures]:
 
 def in_outage(window: Window) -> Column:
     """For each of the window's executions, whether it failed in a burst of which no one runner had most."""
-    table, ids = _failures(window), []
-    for rows in _bursts(window, table, _causes(table)).values():
+    longer = at_least(window, USUAL_DAYS)
+    table, ids = _failures(longer), []
+    for rows in _bursts(longer, table, _causes(table)).values():
         if 2 * max(Groups(table["runner"][rows]).count()) <= len(rows):
             ids += table["id"][rows].tolist()
     return np.isin(window.executions["id"], ids)

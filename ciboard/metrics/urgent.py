@@ -97,7 +97,7 @@ def runner_sentence(runner: Runner) -> str:
 
 
 def cause_clause(failure_class: str | None) -> str:
-    return "" if failure_class in (None, "other") else f" (main cause: {failure_class})"
+    return "" if failure_class in (None, "other") else f" (main cause: {formats.class_words(failure_class)})"
 
 
 def stall_sentence(known: Coverage) -> str:

@@ -72,6 +72,8 @@ def demo(request):
 
 def test_the_seed_decides_the_history():
     assert generate(WEDNESDAY, days=1) == generate(WEDNESDAY, days=1)
+    moved = generate(WEDNESDAY + timedelta(days=3, seconds=40_000), days=3, like=WEDNESDAY)
+    assert [job["conclusion"] for job in moved.jobs] == [job["conclusion"] for job in generate(WEDNESDAY, days=3).jobs]
     assert generate(WEDNESDAY, days=1).jobs != generate(WEDNESDAY, days=1, seed=2).jobs
 
 

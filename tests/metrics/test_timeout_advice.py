@@ -43,6 +43,15 @@ def test_a_hang_without_a_limit(repository):
 
 
 @pytest.mark.parametrize("late_pass", [28, 45])
+def test_twice_the_fitted_limit_is_advised_where_later_passes_refute_only_the_first(repository, late_pass):
+    store_series(repository, [*wobble(20, 23), late_pass])
+    time_out(repository, [("Test", "cancelled", 360)], at=24 * 240)
+    define(repository)
+    (advice,) = timeout_advice(window(repository))
+    assert (advice.suggested_minutes, advice.backtest.passes_killed) == (60, 0)
+
+
+@pytest.mark.parametrize("late_pass", [55, 90])
 def test_a_limit_that_later_passes_refute_is_not_advised(repository, late_pass):
     store_series(repository, [*wobble(20, 23), late_pass])
     time_out(repository, [("Test", "cancelled", 360)], at=24 * 240)

@@ -11,10 +11,13 @@ from ciboard.demo.history import generate
 from ciboard.demo.load import load_demo
 from ingest.models import Repository
 
+# Whenever the tests run they get the same events, so that what is planted in them is found every time.
+LIKE = datetime(2026, 6, 12, 11, tzinfo=UTC)
+
 
 @pytest.fixture(scope="session")
 def demo_rows(django_db_setup, django_db_blocker):
-    history = generate(datetime.now(UTC), days=14)
+    history = generate(datetime.now(UTC), days=14, like=LIKE)
     models = [model for app in ("ingest", "metrics") for model in apps.get_app_config(app).get_models()]
     with django_db_blocker.unblock(), connection.cursor() as cursor:
         repository = load_demo(history)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ciboard import formats
 from ciboard.metrics.cache_costs import cache_costs, cache_drops, hours_lost_to_misses
-from ciboard.metrics.causes import INFRASTRUCTURE_CLASSES, failure_causes
+from ciboard.metrics.causes import INFRASTRUCTURE_CLASSES, USUAL_DAYS, failure_causes
 from ciboard.metrics.codes import CLASS_NAMES, Outcome
 from ciboard.metrics.fix_first import advice
 from ciboard.metrics.fix_first.ledger import Charge, Finding, Ledger
@@ -16,6 +16,7 @@ from ciboard.metrics.limits.advice import remedy_for
 from ciboard.metrics.regressions import hours_added_by_slowdowns, regressions
 from ciboard.metrics.rollups.layout import Column
 from ciboard.metrics.runners import excess_failure_hours, runners
+from ciboard.metrics.spans import at_least
 from ciboard.metrics.timeout_advice import hours_saved_by_limit, timeout_advice
 from ciboard.metrics.usage import SetupStep, setup_steps
 from ciboard.metrics.window import JobName
@@ -156,6 +157,8 @@ def infrastructure(ledger: Ledger) -> list[Charge]:
     if not failed.any():
         return []
     ids, findings, over = _ids(ledger, "signature", failed), {}, []
+    # In a few days alone, an outage does not stand out from the rest.
+    bursts = {row.signature: row.burst for row in failure_causes(at_least(ledger.window, USUAL_DAYS))}
     for row in failure_causes(ledger.window)[:_MOST]:
         if not row.signature or row.failure_class not in classes or row.commits < _LEAST_REPEATS:
             continue
@@ -167,7 +170,8 @@ def infrastructure(ledger: Ledger) -> list[Charge]:
             f"{formats.plural(row.commits, 'commit')}.",
             ledger.page("executions", signature=row.signature),
         )
-        passed_outage = row.burst is not None and row.burst.ended_at.timestamp() < ledger.end - DAY
+        burst = bursts.get(row.signature)
+        passed_outage = burst is not None and burst.ended_at.timestamp() < ledger.end - DAY
         if passed_outage or not ledger.is_recent(row.last_seen_at):
             over.append(finding)
     # Those that are over are charged too, or their failures would come up again as flaky steps.

@@ -77,6 +77,8 @@ def fit_limits(window: Window) -> dict[int, Fit]:
     cells, seconds = (2 * of_row + tested)[passed], duration[passed]
     passes, longest = np.bincount(cells, minlength=2 * count).reshape(-1, 2), most(cells, seconds, 2 * count)
     fitted = np.array([roomy_minutes(each) for each in longest[::2].tolist()], int)
+    # Where later passes refute that, twice as much may still beat a limit of six hours.
+    fitted = np.where(longest[1::2] < _TOO_CLOSE * 60 * fitted, fitted, 2 * fitted)
     enough = (passes[:, 0] >= LEAST_FITTED) & (passes[:, 1] >= LEAST_TESTED)
     holds = enough & (longest[1::2] < _TOO_CLOSE * 60 * fitted)
     advised = holds[family] & (fitted[family] <= _MOST_KEPT * limits)

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 from django.http import HttpResponse
 
 from ciboard import formats
+from ciboard.formats import class_words
 from ciboard.metrics.causes import (
     INFRASTRUCTURE_CLASSES,
     Burst,
@@ -20,7 +21,7 @@ from ciboard.web.charts import COLORS, SERIES, Chart, figure
 from ciboard.web.pages.parts.columns import NONE, hours_column
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.frame import Page, repository_page
-from ciboard.web.pages.parts.wording import assumed_part, class_words, short
+from ciboard.web.pages.parts.wording import assumed_part, short
 from ciboard.web.tables import Column, Table
 
 _FIXED_COLORS = {None: COLORS["wait"], "timeout": COLORS["timeout"], "other": COLORS["cancelled"]}

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from ciboard import formats
+from ciboard.formats import class_words
 from ciboard.metrics.execution_detail import LARGEST_ID, ExecutionDetail, JobStep, execution_detail
 from ciboard.metrics.executions import CacheRestore, Execution
 from ciboard.metrics.verdicts import JobVerdict, job_verdict
@@ -17,7 +18,6 @@ from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.verdict import not_here, rerun_advice, verdict_context, verdict_sentences
 from ciboard.web.pages.parts.waterfall import step_stretch, timeline_column
-from ciboard.web.pages.parts.wording import class_words
 from ciboard.web.tables import Column, Table
 
 _APPROXIMATE = "; approximate, as GitHub ran the pull request's merge with its base"

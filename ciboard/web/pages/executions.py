@@ -72,7 +72,7 @@ def _chip_text(name: str, value: Parameter) -> str:
     if name in _FLAGS:
         return _FLAGS[name][not value]
     if name == "failure_class":
-        value = wording.class_words(None if value == UNREAD else str(value))
+        value = formats.class_words(None if value == UNREAD else str(value))
     if name == "outcome":
         return str(value).title()
     return f"{_LABELS.get(name, name.title())}: {wording.short(str(value), 48)}"

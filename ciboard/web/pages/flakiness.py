@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.utils.html import format_html
 
 from ciboard import formats
+from ciboard.formats import class_words
 from ciboard.metrics.flake_ranking import (
     FlakyTest,
     InfrastructureFlake,
@@ -25,7 +26,6 @@ from ciboard.web.pages.flakiness_figures import heatmap
 from ciboard.web.pages.parts import columns, wording
 from ciboard.web.pages.parts.filters import read_choice
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
-from ciboard.web.pages.parts.wording import class_words
 from ciboard.web.tables import Column, Table
 
 _HEATMAP_STEPS = 12

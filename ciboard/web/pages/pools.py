@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 from django.http import HttpResponse
 
 from ciboard import formats
+from ciboard.formats import class_words
 from ciboard.metrics.live import StuckJob, stuck_jobs, waiting_jobs
 from ciboard.metrics.never_started import never_started
 from ciboard.metrics.pools import DayWaits, Pool, PoolHour, daily_waits, pool_hours, pools
@@ -17,7 +18,6 @@ from ciboard.web.pages import pools_tables
 from ciboard.web.pages.parts.figures import day_axis, day_label
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
-from ciboard.web.pages.parts.wording import class_words
 from ciboard.web.pages.pools_tables import pool_name
 from ciboard.web.tables import Table
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ciboard import formats
+from ciboard.formats import class_words
 from ciboard.metrics.live import StuckJob, WaitingJob
 from ciboard.metrics.never_started import NeverStarted
 from ciboard.metrics.pools import Pool
@@ -11,7 +12,7 @@ from ciboard.metrics.schedules import SilentSchedule
 from ciboard.web.pages.parts.columns import NONE, count_column, duration_column, job_columns, workflow_note
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page
-from ciboard.web.pages.parts.wording import class_words, day
+from ciboard.web.pages.parts.wording import day
 from ciboard.web.tables import Column, Table
 
 _ROWS = 10

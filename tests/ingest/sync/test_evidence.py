@@ -102,7 +102,8 @@ def test_cache_logs_are_asked_for_in_the_order_of_their_rank(github, hosted, mon
     hosted.default_log = HIT
     add_runs(hosted, [0])
     sync()
-    add_runs(hosted, range(1, 21))
+    # In one run, so that all are known before the first log is asked for.
+    hosted.add(run := payloads.run(1), *(payloads.job(run, wait=wait) for wait in range(20)))
     github.requests.clear()
     sync()
     order = asked_for(github, "logs")

@@ -9,14 +9,6 @@ from ciboard import formats
 from ciboard.metrics.regressions import Regression
 
 ASSUMED = "assuming 1 GPU"
-_CLASSES = {
-    None: "log not read",
-    "gpu_oom": "GPU out of memory",
-    "nccl": "NCCL",
-    "gpu_hardware": "GPU hardware",
-    "host_oom": "host out of memory",
-    "docker": "Docker",
-}
 
 
 def short(name: str, limit: int = 80) -> str:
@@ -69,7 +61,3 @@ def gpus(present: bool, count: int | None, model: str | None) -> str:
     if not present:
         return "none"
     return f"{count} × {model or 'GPU'}" if count else f"{model or 'GPU'}, count unknown"
-
-
-def class_words(failure_class: str | None) -> str:
-    return _CLASSES.get(failure_class) or str(failure_class).replace("_", " ")
