@@ -1,8 +1,10 @@
 """The web server behind `serve` and `up`."""
 
+import ctypes
 import errno
 import gc
 import os
+import platform
 import signal
 import socket
 import threading
@@ -68,6 +70,7 @@ def add_address_arguments(parser: ArgumentParser) -> None:
 
 
 def listen(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> Server:
+    _reuse_freed_memory()
     host = host.removeprefix("[").removesuffix("]")
     listener = _bind(host, port)
     bound, port = listener.getsockname()[:2]
@@ -94,6 +97,14 @@ def last_url() -> str:
 def site_url() -> str:
     """What links in mail and alerts begin with."""
     return settings.PUBLIC_URL or last_url()
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands each large array back to the system, and faulting it in again can triple a large answer's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8  # from malloc.h
+        for option, value in ((trim_threshold, 256 * 2**20), (mmap_threshold, 32 * 2**20), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _warm_up() -> None:

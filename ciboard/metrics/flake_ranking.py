@@ -104,8 +104,21 @@ class FlakyTest:
 @once_per_window
 def flake_ranking(window: Window) -> list[RankedFlake]:
     """Most GPU-hours lost first, then by the Wilson bound; fixed ones last."""
+    return _ranked(window, None, flaky_tests(window))
+
+
+def costliest_flakes(window: Window, most: int) -> list[RankedFlake]:
+    """The head of `flake_ranking`, without the work for the rest: steps by the GPU-hours of their flakes."""
+    flakes = window.executions.where(window.executions["flake"] & ~window.executions["mirror"])
+    steps, tests = flakes.groups("failed_step"), window.failed_tests
+    costs = zip(steps.sum(flakes.gpu_hours()), steps.count(), steps.keys, strict=True)
+    chosen = [step for *_, step in sorted(costs, reverse=True)[:most]]
+    return _ranked(window, chosen, _flaky_tests(window, tests.where(np.isin(tests["step"], chosen))))
+
+
+def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) -> list[RankedFlake]:
     history = at_least(window, _HISTORY_DAYS).executions
-    red, step, flaked, owner = _failures_of_flaky_steps(history)
+    red, step, flaked, owner = _failures_of_flaky_steps(history, only)
     steps, start = Groups(step), red["start"][owner].astype(np.int64)
     inside, signature = start >= window.first_day * DAY, red["signature"][owner]
 
@@ -127,7 +140,7 @@ def flake_ranking(window: Window) -> list[RankedFlake]:
     last_start, last_id, passed_id = (red[column][newest].tolist() for column in ("start", "id", "flake_passed_id"))
 
     names, texts, tests = window.step_names(steps.keys), window.texts(signatures), defaultdict(list)
-    for test in flaky_tests(window):
+    for test in all_tests:
         tests[test.workflow, test.job, test.step].append(test.test)
     rows, period_before = [], (window.first_day - window.filters.days) * DAY
     for at, id_ in enumerate(steps.keys):
@@ -207,7 +220,10 @@ def infrastructure_flakes(window: Window) -> list[InfrastructureFlake]:
 @once_per_window
 def flaky_tests(window: Window) -> list[FlakyTest]:
     """Most flakes first."""
-    table = window.failed_tests
+    return _flaky_tests(window, window.failed_tests)
+
+
+def _flaky_tests(window: Window, table: Table) -> list[FlakyTest]:
     keys = pair(table["step"], table["test"])
     table = table.where(np.isin(keys, keys[table["flake"]]))
     tests = Groups(pair(table["step"], table["test"]))
@@ -225,12 +241,14 @@ def flaky_tests(window: Window) -> list[FlakyTest]:
     return sorted(rows, key=lambda row: (-row.flakes, -row.failures, row.workflow, row.job, row.step, row.test))
 
 
-def _failures_of_flaky_steps(executions: Table) -> tuple[Table, Column, Column, Column]:
+def _failures_of_flaky_steps(executions: Table, only: list[int] | None) -> tuple[Table, Column, Column, Column]:
     """The red executions, and for each failure of a step that has a flake: the step, whether it is one, and whose."""
     red = executions.where(executions["red"] & ~executions["mirror"])
     steps = red.steps("step", "result")
     flaked = steps["result"] == StepResult.FLAKED
     chosen = (flaked | (steps["result"] == StepResult.FAILED)) & np.isin(steps["step"], steps["step"][flaked])
+    if only is not None:
+        chosen &= np.isin(steps["step"], only)
     return red, steps["step"][chosen], flaked[chosen], red.step_owners()[chosen]
 
 

@@ -11,7 +11,7 @@ from ciboard.metrics.causes import in_outage
 from ciboard.metrics.flake_ranking import flake_ranking
 from ciboard.metrics.health import health
 from ciboard.metrics.regressions import Regression, regressions, speedups
-from ciboard.metrics.runners import Runner, runners
+from ciboard.metrics.runners import suspects
 from ciboard.metrics.stats.proportions import rate_drop_p_value
 from ciboard.metrics.timeout_advice import timeout_advice
 from ciboard.metrics.timeouts import timeouts
@@ -84,16 +84,12 @@ def _red_jobs(week: Window, before: Window | None) -> Iterator[Finding]:
 
 
 def _sick_runners(week: Window, before: Window | None) -> Iterator[Finding]:
-    suspects = _suspects(week)
-    earlier = {each.runner for each in _suspects(before)} if before and suspects else None
-    for each in suspects:
+    sick = suspects(week)
+    earlier = {each.runner for each in suspects(before)} if before and sick else None
+    for each in sick:
         page = page_path(week.repository.full_name, "executions", runner=each.runner)
         status: Status = "new" if earlier is not None and each.runner not in earlier else "continuing"
         yield Finding("sick_runner", status, runner_sentence(each), page, runner=each.runner)
-
-
-def _suspects(window: Window) -> list[Runner]:
-    return [each for each in runners(window) if each.suspect]
 
 
 def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:

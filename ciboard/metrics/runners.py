@@ -119,6 +119,12 @@ def runners(window: Window) -> list[Runner]:
     return sorted(rows, key=lambda row: (not row.suspect, row.hosted, -row.failures, row.runner))
 
 
+def suspects(window: Window) -> list[Runner]:
+    """Usually there are none, which takes far less work to tell."""
+    any_found = any(finding.p_value < _SUSPECT_BELOW for finding in _findings(window).values())
+    return [row for row in runners(window) if row.suspect] if any_found else []
+
+
 def excess_failure_hours(window: Window) -> Column:
     """For each of the window's executions, its part of the GPU-hours that suspect runners lost beyond the expected."""
     table, groups, failed = window.executions, fleet(window).groups, _failed(window.executions)

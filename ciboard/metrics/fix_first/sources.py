@@ -10,12 +10,12 @@ from ciboard.metrics.causes import INFRASTRUCTURE_CLASSES, USUAL_DAYS, failure_c
 from ciboard.metrics.codes import CLASS_NAMES, Outcome
 from ciboard.metrics.fix_first import advice
 from ciboard.metrics.fix_first.ledger import Charge, Finding, Ledger
-from ciboard.metrics.flake_ranking import flake_ranking, infrastructure_flakes
+from ciboard.metrics.flake_ranking import costliest_flakes, infrastructure_flakes
 from ciboard.metrics.health import health
 from ciboard.metrics.limits.advice import remedy_for
 from ciboard.metrics.regressions import hours_added_by_slowdowns, regressions
 from ciboard.metrics.rollups.layout import Column
-from ciboard.metrics.runners import excess_failure_hours, runners
+from ciboard.metrics.runners import excess_failure_hours, suspects
 from ciboard.metrics.spans import at_least
 from ciboard.metrics.timeout_advice import hours_saved_by_limit, timeout_advice
 from ciboard.metrics.usage import SetupStep, setup_steps
@@ -30,7 +30,7 @@ _LEAST_PREPARATION_SHARE = 0.2
 
 
 def sick_runners(ledger: Ledger) -> list[Charge]:
-    sick = [row for row in runners(ledger.window) if row.suspect and ledger.is_recent(row.last_seen_at)]
+    sick = [row for row in suspects(ledger.window) if ledger.is_recent(row.last_seen_at)]
     if not sick:
         return []
     failed = np.isin(ledger.executions["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT))
@@ -128,9 +128,9 @@ def flaky_steps(ledger: Ledger) -> list[Charge]:
     table = ledger.executions
     # A timeout that passed on a re-run is a hang or a tight limit, which `time_limits` says better.
     flaked = table["flake"] & ~table["mirror"] & (table["outcome"] != Outcome.TIMEOUT)
-    ids = {
-        name: id_ for id_, name in ledger.window.step_names(np.unique(table["failed_step"][flaked]).tolist()).items()
-    }
+    rows = costliest_flakes(ledger.window, _MOST)
+    newest = table.where(np.isin(table["id"], [row.failed_execution_id for row in rows]))
+    ids = {name: id_ for id_, name in ledger.window.step_names(newest["failed_step"].tolist()).items()}
     findings = {
         ids[name]: Finding(
             "flaky_step",
@@ -142,7 +142,7 @@ def flaky_steps(ledger: Ledger) -> list[Charge]:
             JobName(row.workflow, row.job),
             row.step,
         )
-        for row in flake_ranking(ledger.window)[:_MOST]
+        for row in rows
         if row.status != "fixed" and (name := (row.workflow, row.job, row.step)) in ids
         if row.flakes > 1 or ledger.is_recent(row.last_flake_at)
     }

@@ -9,7 +9,7 @@ from ciboard import formats
 from ciboard.metrics.health import RedJob
 from ciboard.metrics.live import StuckJob, stuck_jobs
 from ciboard.metrics.pools import pools
-from ciboard.metrics.runners import runners
+from ciboard.metrics.runners import suspects
 from ciboard.metrics.schedules import silent_schedules
 from ciboard.web.pages.parts import columns, wording
 from ciboard.web.pages.parts.filters import workflow_label
@@ -88,14 +88,12 @@ def _pools(page: Page) -> Iterator[Alarm]:
 
 
 def _runners(page: Page) -> Iterator[Alarm]:
-    for row in runners(page.window):
-        if row.suspect:
-            text = (
-                f"failed {row.failures:,} of {row.executions:,} executions, where its peers would fail about "
-                f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
-            )
-            url = page.executions_url(runner=row.runner)
-            yield Alarm("sick runner", "failure", row.runner, url, text)
+    for row in suspects(page.window):
+        text = (
+            f"failed {row.failures:,} of {row.executions:,} executions, where its peers would fail about "
+            f"{formats.count(row.expected_failures)}. Last seen {formats.ago(row.last_seen_at)}."
+        )
+        yield Alarm("sick runner", "failure", row.runner, page.executions_url(runner=row.runner), text)
 
 
 def _stuck(page: Page) -> Iterator[Alarm]:
