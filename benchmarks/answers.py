@@ -74,7 +74,7 @@ def _measure(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
     repository = large_repository(arguments.jobs, arguments.steps)
     figures = {}
     with scratch.serving() as url, requests.Session() as browser:
-        browser.get(sign_in_url(url)).raise_for_status()
+        browser.get(sign_in_url(url), allow_redirects=False).raise_for_status()
         for days in _WINDOWS:
             cold = _time(browser, f"{url}/api/v1/repos/{repository}/summary", _query(days, {}))
             print(f"First answer for {days} days, which loads what is not in memory yet: {cold:.0f} ms")

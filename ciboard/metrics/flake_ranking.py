@@ -254,14 +254,8 @@ def _failures_of_flaky_steps(executions: Table, only: list[int] | None) -> tuple
 
 def _passes(executions: Table, steps: list[int], since: int, after: Column) -> tuple[list[int], list[int], list[int]]:
     """Each step's passes: in all, from `since` on, and after its own moment in `after`."""
-    # Every other step shares the last place, which is then dropped.
-    places = np.full(max(steps, default=0) + 2, len(steps), np.intp)
-    places[steps] = np.arange(len(steps))
     moments, counts = np.append(after, 0).astype(np.uint32), np.zeros((3, len(steps) + 1), np.int64)
-    # A day at a time, since these arrays then stay in the processor's cache.
-    for day, columns in executions.steps_by_day("step", "result") if steps else ():
-        place = places.take(columns["step"], mode="clip")
-        place[columns["result"] > StepResult.HIDDEN] = len(steps)
+    for day, place in executions.step_places(steps, at_most=StepResult.HIDDEN) if steps else ():
         starts = executions["start"][day]
         passed = np.bincount(place, minlength=len(moments))
         counts[0] += passed

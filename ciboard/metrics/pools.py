@@ -113,7 +113,17 @@ class _Places:
 
 def pools(window: Window) -> list[Pool]:
     """Backed-up and dead pools first, then the most waiting."""
-    table, places, live, known = window.executions, _Places(window), unfinished(window), supply(window)
+    return _pools(window, supply(window))
+
+
+def troubled_pools(window: Window) -> list[Pool]:
+    """Those that are backed up or dead. Usually there are none, which can be told without replaying any queue."""
+    suspected = any(row.backed_up or row.dead for row in _pools(window, Supply({}, 0, 0)))
+    return [row for row in pools(window) if row.backed_up or row.dead] if suspected else []
+
+
+def _pools(window: Window, known: Supply) -> list[Pool]:
+    table, places, live = window.executions, _Places(window), unfinished(window)
     work: dict[str, _Work] = defaultdict(_Work)
     rows = rows_by_group(places.groups, np.ones(len(table), bool))
     waits = places.groups.percentiles(table["wait"], [0.5, 0.95])
@@ -205,7 +215,7 @@ def _pool(window: Window, name: str, work: _Work, known: Supply, at_work: set[in
         # GitHub cancels a job after a day in the queue, so an older one is a leftover record.
         backed_up=sum(_LONG_WAIT <= job.age <= DAY + HOUR for job in work.queued) >= _DEEP_QUEUE,
         dead=not is_working and _goes_unanswered(table, window.unstarted, work),
-        runners_seen=len(set(table["runner"][rows].tolist()) - {0}),
+        runners_seen=int(np.count_nonzero(np.bincount(table["runner"][rows])[1:])),
         capacity=machines.capacity if machines else None,
         busy_share=busy,
         wait_hours_all_busy=_hours(all_busy),

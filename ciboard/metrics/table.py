@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ciboard.metrics.codes import UNKNOWN
+from ciboard.metrics.codes import UNKNOWN, StepResult
 from ciboard.metrics.rollups.layout import TABLES, Block, Column
 from ciboard.metrics.stats.groups import Groups
 
@@ -83,6 +83,18 @@ class Table:
             if begin < end:
                 chosen = slice(None) if self._rows is None else _step_positions(block, self._rows[begin:end] - first)
                 yield slice(begin, end), {name: block["steps"][name][chosen] for name in columns}
+
+    def step_places(self, steps: list[int], at_most: StepResult) -> Iterator[tuple[slice, Column]]:
+        """As `steps_by_day`, with each step's position in `steps`: one past the end for any other, or a higher result.
+
+        For counting a day at a time, which keeps the arrays within the processor's cache.
+        """
+        places = np.full(max(steps, default=0) + 2, len(steps), np.intp)
+        places[steps] = np.arange(len(steps))
+        for day, columns in self.steps_by_day("step", "result"):
+            place = places.take(columns["step"], mode="clip")
+            place[columns["result"] > int(at_most)] = len(steps)
+            yield day, place
 
     def step_owners(self) -> Column:
         """For each row of `steps`, the position of its execution in this table."""

@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from ciboard import formats
 from ciboard.metrics.health import RedJob
 from ciboard.metrics.live import StuckJob, stuck_jobs
-from ciboard.metrics.pools import pools
+from ciboard.metrics.pools import troubled_pools
 from ciboard.metrics.runners import suspects
 from ciboard.metrics.schedules import silent_schedules
 from ciboard.web.pages.parts import columns, wording
@@ -77,7 +77,7 @@ def alarms(page: Page) -> list[Alarm]:
 
 
 def _pools(page: Page) -> Iterator[Alarm]:
-    for row in pools(page.window):
+    for row in troubled_pools(page.window):
         queue = f"{formats.plural(row.waiting_now, 'job')} queued, the oldest for "
         queue += formats.duration(row.oldest_queued_seconds)
         if row.dead:
