@@ -62,6 +62,15 @@ def test_a_limit_that_later_passes_refute_is_not_advised(repository, late_pass):
     assert not hours_saved_by_limit(view).any()
 
 
+def test_a_steps_own_limit_is_not_denied_by_the_job_having_none(repository):
+    store_series(repository, [20] * 3)
+    (stopped,) = store_series(repository, [[("Test", "failure", 45)]], at=2000)
+    annotate(repository, stopped, "The action 'Test' has timed out after 45 minutes.")
+    define(repository)
+    (advice,) = timeout_advice(window(repository))
+    assert "The job sets no limit, so a hang in a step without one holds its GPUs for 6 h." in advice.sentence
+
+
 def test_too_few_passes_give_no_figure(repository):
     store_series(repository, wobble(20, 12))
     define(repository)

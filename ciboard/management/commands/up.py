@@ -95,7 +95,7 @@ class Command(DatabaseCommand):
     def _report(self, stopped: threading.Event) -> None:
         """Prints a first sync's progress, and each problem once."""
         said: set[str] = set()
-        behind: list[Repository] = []
+        behind = False
         while not stopped.wait(_REPORT_SECONDS):
             # The background jobs report a database that is away.
             with suppress(DatabaseError):
@@ -104,9 +104,9 @@ class Command(DatabaseCommand):
                 for problem in sorted(problems - said):
                     self._say(problem)
                 was_behind, said = behind, problems
-                behind = [each for each in repositories if coverage_of(each).state == "backfilling"]
+                behind = any(coverage_of(each).state == "backfilling" for each in repositories)
                 if behind:
-                    self._say(f"Reading history: {progress(behind)[0]}")
+                    self._say(f"Reading history: {progress(repositories)[0]}")
                 elif was_behind and not problems:
                     self._say("The history is read. New runs are picked up every minute.")
             connection.close()

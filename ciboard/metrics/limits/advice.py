@@ -61,7 +61,10 @@ def sentence_for(advice: TimeoutAdvice) -> str:
         parts.append(f"{formats.plural(advice.near_misses, 'pass')} came within a tenth of {limit}.")
     if advice.limit_set is False and advice.limit_minutes:
         held = "its GPUs" if advice.gpu else "a runner"
-        parts.append(f"It sets no limit, so a hang holds {held} for {formats.duration(60 * advice.limit_minutes)}.")
+        cause = "It sets no limit, so a hang"
+        if advice.step_breach:
+            cause = "The job sets no limit, so a hang in a step without one"
+        parts.append(f"{cause} holds {held} for {formats.duration(60 * advice.limit_minutes)}.")
     return " ".join([*parts, remedy_for(advice)]).strip()
 
 
