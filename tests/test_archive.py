@@ -215,7 +215,9 @@ def test_a_used_database_is_left_alone(archive):
     assert (User.objects.count(), Repository.objects.count()) == (1, 0)
 
 
-@pytest.mark.parametrize("content", [b"", b"SQLite format 3\0", gzip.compress(b"text"), gzip.compress(b"[1]\n")])
+@pytest.mark.parametrize(
+    "content", [b"", b"SQLite format 3\0", gzip.compress(b"text", mtime=0), gzip.compress(b"[1]\n", mtime=0)]
+)
 def test_another_file_is_no_archive(content, tmp_path):
     (path := tmp_path / "a").write_bytes(content)
     assert_refused(path, "not a ciboard archive")
