@@ -131,6 +131,13 @@ def _by_hash(repositories: dict[int, str], text: str) -> list[Found]:
     ]
 
 
+def _in_any_case(word: str) -> str:
+    """A pattern, since SQLite's LIKE, and Postgres in the C locale, know the case of ASCII letters only."""
+    return "".join(
+        f"(?:{re.escape(letter.lower())}|{re.escape(letter.upper())}|{re.escape(letter)})" for letter in word
+    )
+
+
 def _by_words(repositories: dict[int, str], words: list[str]) -> list[Found]:
     """Repositories, then workflows, jobs and steps, the shortest names first."""
     found = [
@@ -138,8 +145,7 @@ def _by_words(repositories: dict[int, str], words: list[str]) -> list[Found]:
         for name in repositories.values()
         if all(word.casefold() in name.casefold() for word in words)
     ]
-    # SQLite's LIKE knows the case of ASCII letters only.
-    tests = [Q(text__icontains=word) if word.isascii() else Q(text__iregex=re.escape(word)) for word in words]
+    tests = [Q(text__icontains=word) if word.isascii() else Q(text__regex=_in_any_case(word)) for word in words]
     # The sum keeps the database off the repository's index, whose order is random: a plain scan is far quicker.
     nested = Name.objects.alias(of=F("repository_id") + 0).filter(parent__gt=0, of__in=list(repositories))
     workflows = Name.objects.filter(*tests, id__in=nested.values("parent"), parent=0).order_by(Length("text"), "id")
