@@ -36,8 +36,18 @@ class Check(Retryable):
         return f"Looking for alerts in {self.repository}"
 
 
+class Channel(Retryable):
+    """Where one repository's alerts go, in place of the default."""
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="alert_channel")
+    encrypted_address = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Posting the alerts of {self.repository}"
+
+
 class Webhook(Retryable):
-    """One row. Its address is a secret, and is not stored."""
+    """One row, for the default channel. Its address is a secret, and is not stored."""
 
     def __str__(self) -> str:
         return "Posting alerts"

@@ -1,7 +1,7 @@
 """The endpoints that ciboard reads. `base` is a repository's path, from `by_id` or `by_name`."""
 
 import base64
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -123,6 +123,22 @@ def workflow_files(client: Client, base: str, ref: str, etag: str = "") -> Reply
 
 def blob(client: Client, base: str, sha: str) -> bytes:
     return base64.b64decode(client.get(f"{base}/git/blobs/{quote(sha)}").data["content"])
+
+
+def first_file(client: Client, base: str, paths: Iterable[str], ref: str) -> tuple[str, bytes] | None:
+    """The path and content of the first that exists."""
+    for path in paths:
+        try:
+            file = client.get(f"{base}/contents/{path}", {"ref": ref}).data
+        except Refused as refusal:
+            if not refusal.is_absent:
+                raise
+            continue
+        if isinstance(file, dict) and file.get("type") == "file":
+            # The reply holds no content above 1 MB.
+            inline = file["encoding"] == "base64"
+            return path, base64.b64decode(file["content"]) if inline else blob(client, base, file["sha"])
+    return None
 
 
 def _all_pages(client: Client, path: str, most: int = 1000) -> list[Json]:

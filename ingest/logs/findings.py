@@ -62,6 +62,15 @@ class StepTimeout:
 
 
 @dataclass(frozen=True, slots=True)
+class SlowTest:
+    """One of the times that pytest listed."""
+
+    test: str
+    phase: str  # call, setup or teardown
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
 class LogFindings:
     """All that is kept of one log."""
 
@@ -73,6 +82,7 @@ class LogFindings:
     step_timeout: StepTimeout | None = None
     silent_seconds: int | None = None
     size: int = 0
+    slow_tests: tuple[SlowTest, ...] = ()
 
     @property
     def shows_cache(self) -> bool:
@@ -90,6 +100,7 @@ class LogFindings:
             step_timeout=self.step_timeout and _record(self.step_timeout),
             silent_seconds=self.silent_seconds,
             size=self.size,
+            slow_tests=[_record(each) for each in self.slow_tests],
         )
 
     @classmethod
@@ -105,10 +116,11 @@ class LogFindings:
             None if timeout is None else StepTimeout(timeout.get("step_name"), timeout.get("minutes")),
             stored.get("silent_seconds"),
             stored.get("size", 0),
+            tuple([SlowTest(row["test"], row["phase"], row["seconds"]) for row in stored.get("slow_tests", ())]),
         )
 
 
-def _record(record: Restore | CompilerCache | Failure | HiddenFailure | StepTimeout) -> dict[str, Any]:
+def _record(record: Restore | CompilerCache | Failure | HiddenFailure | StepTimeout | SlowTest) -> dict[str, Any]:
     return _without_empties(**{name: getattr(record, name) for name in record.__slots__})
 
 

@@ -15,13 +15,14 @@ from ingest.logs.inputs import LogRules, LogStep
 from ingest.logs.lines import Scanner
 from ingest.logs.patterns import PatternSet, line_finder
 from ingest.logs.sections import MARKERS, Sections, echo_under
+from ingest.logs.slow_tests import DURATION_LINES, SlowTestReader
 
 MAX_SECTIONS = 1000
 
 # One look at a line tells which readers want it.
 _WANTED = PatternSet[object](
     (table, pattern)
-    for table in (MARKERS, CACHE_LINES, ECHO_LINES, COUNTER_LINES, GPU_LINES)
+    for table in (MARKERS, CACHE_LINES, ECHO_LINES, COUNTER_LINES, GPU_LINES, DURATION_LINES)
     for pattern in table.patterns
 )
 _NO_RULES = LogRules()
@@ -49,7 +50,7 @@ def read_through(
 ) -> Reading:
     failure_rules = rules.failures if failed else ()
     stopped = any(step.conclusion in ("cancelled", None) for step in steps)
-    sections, counters, gpus = Sections(), CounterReader(), GpuReader()
+    sections, counters, gpus, times = Sections(), CounterReader(), GpuReader(), SlowTestReader()
     caches = CacheReader(rules.caches, sections.current)
     evidence = Evidence(sections.current, b"", failure_rules, classify=failed, stopped=stopped)
     verdicts: list[Verdict] = []
@@ -76,6 +77,8 @@ def read_through(
             caches.read(line.text, line.number)
         if COUNTER_LINES in wanted:
             counters.read(line)
+        if DURATION_LINES in wanted:
+            times.read(line.text)
         evidence.read(line)
     sections.close(scanner.end)
     verdicts.append(evidence.conclude(scanner.end.offset))
@@ -94,5 +97,6 @@ def read_through(
         step_timeout=fatal.timeout if fatal else None,
         silent_seconds=fatal.silent_seconds if fatal else None,
         size=scanner.size,
+        slow_tests=times.slow_tests(),
     )
     return Reading(findings, fatal, verdicts, gpus.line_number)

@@ -2,13 +2,14 @@
 
 from ingest.models.apps import GitHubApp, Installation
 from ingest.models.facts import Job, LogState, Name, Run
-from ingest.models.files import RuleFile, WorkflowFile, WorkflowListing
+from ingest.models.files import CodeOwnersFile, RuleFile, WorkflowFile, WorkflowListing
 from ingest.models.pulls import PullRequest
 from ingest.models.repository import DayMark, JobHints, Repository
 from ingest.models.work import Budget, Kind, ListPage, LogSample, Owner, Replan, Stage, SyncState, Task, TaskState
 
 __all__ = [
     "Budget",
+    "CodeOwnersFile",
     "DayMark",
     "GitHubApp",
     "Installation",

@@ -1,4 +1,4 @@
-"""Workflow files as GitHub served them, and the user's rules file."""
+"""Workflow files and CODEOWNERS as GitHub served them, and the user's rules file."""
 
 from django.db import models
 
@@ -29,6 +29,14 @@ class WorkflowFile(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "sha"], name="workflow_file_identity")]
+
+
+class CodeOwnersFile(models.Model):
+    """The default branch's, as last read."""
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True)
+    path = models.TextField()  # empty where the repository has none
+    content = models.BinaryField()
 
 
 class RuleFile(models.Model):

@@ -21,6 +21,7 @@ class Kind(models.TextChoices):
     BLOB = "blob"
     ANNOTATIONS = "annotations"
     LOG = "log"
+    CODE_OWNERS = "code_owners"
 
 
 class TaskState(models.TextChoices):

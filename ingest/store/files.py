@@ -8,10 +8,11 @@ from operator import or_
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from ingest.models import Name, Repository, Run, WorkflowFile, WorkflowListing
+from ingest.models import CodeOwnersFile, Name, Repository, Run, WorkflowFile, WorkflowListing
 from ingest.store import bulk, marks
 from ingest.store.names import clean, intern
 from ingest.workflows import WorkflowError, parse_workflow
+from ingest.workflows.code_owners import MOST_BYTES
 
 # Enough of an oversized file for the reader to refuse it again.
 _MOST_BYTES = 2**20 + 1
@@ -54,6 +55,11 @@ def store_workflow_file(repository: Repository, sha: str, path: str, content: by
         _touch_users(repository, list(listings_holding(repository, sha)))
         marks.touch_newest(repository)
     return error
+
+
+def store_code_owners(repository: Repository, path: str, content: bytes) -> None:
+    row = CodeOwnersFile(repository_id=repository.pk, path=path, content=content if len(content) < MOST_BYTES else b"")
+    row.save()
 
 
 def store_workflow_ref(repository: Repository, run: Run, ref: str) -> None:

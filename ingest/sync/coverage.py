@@ -186,7 +186,7 @@ def _gaps(tally: Tally) -> Iterator[Gap]:
         (
             "details",
             "these logs, annotations or files",
-            [Kind.LOG, Kind.ANNOTATIONS, Kind.LISTING, Kind.BLOB, Kind.PIN],
+            [Kind.LOG, Kind.ANNOTATIONS, Kind.LISTING, Kind.BLOB, Kind.PIN, Kind.CODE_OWNERS],
         ),
     ):
         reason = f"Could not read {what} ({tally.error(failed, *kinds)}). They will be tried again."

@@ -13,7 +13,7 @@ from ingest.rules import Rules
 from ingest.store import log_steps, store_annotations, store_log_absence, store_logs
 from ingest.store.names import texts_of
 from ingest.store.records import runs_by_id
-from ingest.sync import plan, queue
+from ingest.sync import code_owners, plan, queue
 from ingest.sync.handler import Done, Fetch, Handler, Scope
 
 # A log is uploaded after its job has ended. These are the waits between asking for one that is not there yet.
@@ -84,6 +84,10 @@ def _save_logs(scope: Scope, done: Done) -> None:
     runs = runs_by_id(scope.repository, {job.run_id for job in first_caches})
     for job in first_caches:
         plan.for_cache(scope.repository, runs[job.run_id].workflow_id, job.name_id)
+    if any(
+        found.slow_tests or (found.failure and found.failure.tests) for each in by_rules.values() for _, found in each
+    ):
+        code_owners.ask(scope.repository)
 
 
 def _log_refused(scope: Scope, task: Task, refusal: Refused) -> bool:

@@ -13,7 +13,7 @@ from ingest.github import DownloadBlocked, GitHubError, Halted, Postponed, Refus
 from ingest.models import Kind, Repository, SyncState, Task, TaskState
 from ingest.store import PayloadError, bulk
 from ingest.store.names import clean
-from ingest.sync import evidence, files, lists, pulls, queue, repositories, runs, sweeps
+from ingest.sync import code_owners, evidence, files, lists, pulls, queue, repositories, runs, sweeps
 from ingest.sync.handler import Scope
 from ingest.work.retries import DATABASE_AWAY, retry_at
 
@@ -32,6 +32,7 @@ HANDLERS = {
     Kind.BLOB: files.BLOB,
     Kind.ANNOTATIONS: evidence.ANNOTATIONS,
     Kind.LOG: evidence.LOG,
+    Kind.CODE_OWNERS: code_owners.CODE_OWNERS,
     # Last, since it may delete the repository's row.
     Kind.REPOSITORY: repositories.REPOSITORY,
 }

@@ -68,6 +68,7 @@ class HostedRepository:
         self.logs = {}  # by job: the text, or a status such as 410
         self.default_log = "2026-01-01T00:00:00.0000000Z Nothing to see.\n"
         self.files = {WORKFLOW: PLAIN_WORKFLOW}
+        self.other_files = {}  # outside .github/workflows
         self.files_at = {}  # by ref, in place of `files`
         # Which runs a filtered list shows. GitHub's comes from a search index that can lag.
         self.indexed = lambda run: True
@@ -103,6 +104,7 @@ class HostedRepository:
             (r"/actions/jobs/(\d+)/logs", self._log),
             (r"/check-runs/(\d+)/annotations", lambda query, job: paged(self.annotations.get(int(job), []), query)),
             (r"/contents/\.github/workflows", self._listing),
+            (r"/contents/(.+)", self._file),
             (r"/pulls", self._pull_list),
             (r"/git/blobs/(\w+)", self._blob),
         ):
@@ -146,7 +148,15 @@ class HostedRepository:
         entries = [{"type": "file", "path": path, "sha": blob_hash(text)} for path, text in files.items()]
         return Answer(200, entries) if entries else refusal(404)
 
+    def _file(self, _, path):
+        if (text := self.other_files.get(path)) is None:
+            return refusal(404)
+        encoding, content = (
+            ("base64", base64.encodebytes(text.encode()).decode()) if len(text) <= 2**20 else ("none", "")
+        )
+        return Answer(200, {"type": "file", "sha": blob_hash(text), "encoding": encoding, "content": content})
+
     def _blob(self, _, sha):
-        texts = (text for files in (self.files, *self.files_at.values()) for text in files.values())
+        texts = (text for files in (self.files, self.other_files, *self.files_at.values()) for text in files.values())
         found = next((text for text in texts if blob_hash(text) == sha), None)
         return refusal(404) if found is None else Answer(200, {"content": base64.b64encode(found.encode()).decode()})
