@@ -35,15 +35,23 @@ def has_cache(job: Payload) -> bool:
     return bool(job["name"].endswith(("0)", "5)")))
 
 
-def runs_with_jobs(jobs: int, steps: int, *, real_size: bool = False) -> Iterator[tuple[Payload, list[Payload]]]:
+def runs_with_jobs(
+    jobs: int,
+    steps: int,
+    *,
+    real_size: bool = False,
+    workflows: int = WORKFLOWS,
+    between: tuple[int, int] | None = None,
+    after_run: int = 0,
+) -> Iterator[tuple[Payload, list[Payload]]]:
     """Oldest first, until `jobs` jobs have been given. `real_size` pads each run to GitHub's 12 kB."""
-    dice, given, number = random.Random(1), 0, 0
-    end = int(time.time()) - 4 * 3600
-    begin = (end // 86400 - DAYS + 1) * 86400
+    dice, given, number = random.Random(1), 0, after_run
+    lately = int(time.time()) - 4 * 3600
+    begin, end = between or ((lately // 86400 - DAYS + 1) * 86400, lately)
     while given < jobs:
         number += 1
         created = begin + (end - begin) * given // jobs
-        run = _run(number, created, real_size)
+        run = _run(number, created, real_size, workflows)
         listed = [_job(dice, run, shard, created, steps, dice.random() < 0.05) for shard in range(JOBS_PER_RUN)]
         failed = [shard for shard, job in enumerate(listed) if job["conclusion"] == "failure"]
         if failed and dice.random() < 0.5:
@@ -77,12 +85,12 @@ def _stamp(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def _run(number: int, created: int, real_size: bool) -> Payload:
+def _run(number: int, created: int, real_size: bool, workflows: int) -> Payload:
     commit = number // _RUNS_PER_COMMIT
     pushed = commit % 3 == 0
     run = {
         "id": 10**10 + number,
-        "path": workflow_path(number % WORKFLOWS),
+        "path": workflow_path(number % workflows),
         "display_title": f"Change {commit}",
         "run_number": number,
         "run_attempt": 1,

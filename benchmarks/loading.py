@@ -3,15 +3,15 @@
 import itertools
 import random
 import sys
+import time
 
 from django.db import transaction
 
 from benchmarks import history
-from ciboard.rollups.rebuilding import refresh
-from ingest.base import clock
+from benchmarks.versions import refresh, store_pulls
 from ingest.logs import Failure, LogFindings, Restore
 from ingest.models import Job, Repository, SyncState
-from ingest.store import store, store_listings, store_logs, store_pulls, store_workflow_file
+from ingest.store import store, store_listings, store_logs, store_workflow_file
 from ingest.sync import tally
 
 NAME = "bench/large"
@@ -21,28 +21,39 @@ _CAUSES = [("test", f"FAILED tests/test_{n}.py::test_case") for n in range(300)]
 ] * 30
 
 
-def large_repository(jobs: int, steps: int) -> Repository:
+def large_repository(
+    jobs: int, steps: int, workflows: int = history.WORKFLOWS, between: tuple[int, int] | None = None
+) -> Repository:
     """One that an earlier run left is used again."""
     repository = Repository.objects.named(NAME)
     if repository is None:
         repository = Repository.objects.create(host="benchmark", github_id=1, full_name=NAME)
-        _fill(repository, jobs, steps)
+        _fill(repository, jobs, steps, workflows, between)
     stored = Job.objects.filter(repository=repository).count()
-    if not jobs <= stored < jobs + 2 * history.JOBS_PER_RUN:
+    if not jobs <= stored < 1.01 * jobs + 2 * history.JOBS_PER_RUN:
         sys.exit(f"This database holds {stored:,} jobs, not {jobs:,}. Give an empty one.")
     # As a finished sync leaves it.
-    synced = {"since": clock.now() - history.DAYS * clock.DAY, "polled_at": clock.now(), "is_backfilled": True}
+    now = int(time.time())
+    synced = {"since": now - history.DAYS * 86400, "polled_at": now, "is_backfilled": True}
     SyncState.objects.update_or_create(repository=repository, defaults=synced)
     tally.write(repository.pk)
     refresh(repository)
     return repository
 
 
-def _fill(repository: Repository, jobs: int, steps: int) -> None:
-    files = {history.workflow_path(number): f"{number:040}" for number in range(history.WORKFLOWS)}
+def one_large_day(jobs: int, steps: int) -> tuple[Repository, int]:
+    """All of its runs were created on one day: yesterday, unless an earlier run left them."""
+    midnight = int(time.time()) // 86400 * 86400
+    # Late enough for a second attempt to begin before midnight.
+    repository = large_repository(jobs, steps, between=(midnight - 86400, midnight - 7200))
+    return repository, Job.objects.earliest("id").day
+
+
+def _fill(repository: Repository, jobs: int, steps: int, workflows: int, between: tuple[int, int] | None) -> None:
+    files = {history.workflow_path(number): f"{number:040}" for number in range(workflows)}
     for path, sha in files.items():
         store_workflow_file(repository, sha, path, history.workflow_file())
-    made, dice = history.runs_with_jobs(jobs, steps), random.Random(1)
+    made, dice = history.runs_with_jobs(jobs, steps, workflows=workflows, between=between), random.Random(1)
     while page := list(itertools.islice(made, 100)):
         listed = {job["id"]: job for _, each in page for job in each}
         with transaction.atomic():

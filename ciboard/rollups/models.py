@@ -6,20 +6,37 @@ from ingest.models import Repository
 from ingest.models.claimable import Retryable
 
 
+class _Heads(models.Manager["Rollup"]):
+    def get_queryset(self) -> models.QuerySet["Rollup"]:
+        return super().get_queryset().filter(part=0)
+
+
 class Rollup(models.Model):
-    """All that the metrics need of one repository's day, as packed columns. It can always be built again."""
+    """All that the metrics need of one repository's day, as packed columns. It can always be built again.
+
+    Part 0 is the day's head. It holds a small day's whole block, or lists the other parts: see `blocks.storing`.
+    """
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     day = models.IntegerField()  # since 1970-01-01, in UTC
     layout = models.IntegerField(default=0)  # the LAYOUT that it was built with
     # New with each build, so that a process can keep a block in memory until it changes.
     stamp = models.BigIntegerField(default=0)
-    # These two come last, so that SQLite reads the other columns without walking through them.
+    # SQLite reads the columns above without walking through this one.
     block = models.BinaryField(default=b"")
     columns = models.TextField(default="")  # see ciboard.rollups.blocks.packing
+    part = models.BigIntegerField(default=0)
+    pieces = models.IntegerField(default=0)  # that the day was cut into; 0 if its head holds it all
+    replaced_at = models.FloatField(null=True)  # when a build left this part unused
+
+    objects = models.Manager()
+    heads = _Heads()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["repository", "day"], name="rollup_identity")]
+        constraints = [models.UniqueConstraint(fields=["repository", "part", "day"], name="rollup_identity")]
+        indexes = [
+            models.Index(fields=["replaced_at"], condition=models.Q(replaced_at__isnull=False), name="rollup_replaced")
+        ]
 
 
 class SeriesList(Retryable):

@@ -1,6 +1,5 @@
 """Rebuilding the days whose facts have changed, or whose blocks another version of ciboard built."""
 
-import secrets
 from collections.abc import Iterator
 from time import monotonic
 from typing import Any
@@ -9,15 +8,13 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from ciboard.rollups.blocks import layout
+from ciboard.rollups.blocks import layout, storing
 from ciboard.rollups.blocks.build import build_day
-from ciboard.rollups.blocks.packing import pack
 from ciboard.rollups.models import Rollup
 from ciboard.rollups.series import updating
 from ingest.base import clock
 from ingest.base.clock import DAY
 from ingest.models import DayMark, Repository
-from ingest.store import bulk
 from ingest.work.claims import Claim
 from ingest.work.retries import attempt, ready, report
 
@@ -30,7 +27,7 @@ _RECENT_REST, _OLD_REST = (4, 20), (30, 300)
 
 def stale() -> QuerySet[Any]:
     """Days' marks, each with the `layout` of the block that is served meanwhile, or 0 if there is none."""
-    built = Rollup.objects.filter(repository=OuterRef("repository"), day=OuterRef("day")).values("layout")
+    built = Rollup.heads.filter(repository=OuterRef("repository"), day=OuterRef("day")).values("layout")
     marks = DayMark.objects.annotate(layout=Coalesce(Subquery(built), 0))
     return marks.filter(Q(version__gt=F("built_version")) | ~Q(layout=layout.LAYOUT))
 
@@ -64,6 +61,7 @@ def refresh(repository: Repository, first_day: int = 0) -> int:
                 DayMark.objects.filter(pk=pk, tries__gt=0).update(tries=0, retry_at=0)
             except Exception as error:
                 DayMark.objects.filter(pk=pk).update(error=report(mark, error))
+    storing.delete_replaced_parts()
     updating.update_now(repository)
     return built
 
@@ -81,23 +79,15 @@ def _rebuild_and_rest(claim: Claim[DayMark]) -> float:
 
 def _rebuild(mark: DayMark) -> bool:
     """The mark's version was read before the facts are, so a change during the build leaves the day stale."""
-    columns, block = pack(build_day(mark.repository, mark.day))
-    rollup = Rollup(
-        repository_id=mark.repository_id,
-        day=mark.day,
-        layout=layout.LAYOUT,
-        stamp=secrets.randbits(62),
-        block=block,
-        columns=columns,
-    )
+    packed = build_day(mark.repository, mark.day, mark.built_version == 0)
     with transaction.atomic():
         own = DayMark.objects.filter(pk=mark.pk)
         list(own.select_for_update())
         # A slower build of older facts must not replace a newer one. Nor of the same facts: that would make the series
-        # stale again after `sync` has reported all figures complete.
-        if not stale().filter(pk=mark.pk, built_version__lte=mark.version).exists():
+        # stale again after `sync` has reported all figures complete. Nor may one that `touch_all` has overtaken.
+        if not stale().filter(pk=mark.pk, built_version__range=(mark.built_version, mark.version)).exists():
             return False
         own.update(built_version=mark.version, error="")
-        bulk.upsert([rollup], ["repository_id", "day"], ["layout", "stamp", "block", "columns"])
+        storing.save(packed)
         updating.mark_stale(mark.repository_id)
     return True

@@ -3,6 +3,7 @@
 from celery import shared_task
 
 from ciboard.rollups import rebuilding
+from ciboard.rollups.blocks.storing import delete_replaced_parts
 from ciboard.rollups.series import updating
 from ingest.work.queues import Periodic, Queue, refill
 
@@ -12,6 +13,7 @@ def sweep_days() -> None:
     """Recent days have a queue of their own, so that no backlog of history can hold them up."""
     refill(Queue.ROLLUPS, (rebuild_day.s(*day) for day in rebuilding.due_days(recent=True)))
     refill(Queue.HISTORY, (rebuild_day.s(*day) for day in rebuilding.due_days(recent=False)))
+    delete_replaced_parts()
 
 
 @shared_task(name="rollups.rebuild_day")

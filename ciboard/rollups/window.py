@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from django.utils.functional import cached_property
 
-from ciboard.rollups.blocks.layout import TABLES, Block, Column
+from ciboard.rollups.blocks.layout import TABLES, Column
+from ciboard.rollups.blocks.pieces import Pieces
 from ciboard.rollups.blocks.reading import load_blocks
 from ciboard.rollups.series.catalog import Catalog, Series, catalog_of
 from ciboard.rollups.table import Table
@@ -228,13 +229,13 @@ class Window:
         return series.name if self.naming is Naming.SERIES else series.newest_name
 
     @cached_property
-    def _stored_blocks(self) -> list[Block]:
+    def _stored_blocks(self) -> Pieces:
         return load_blocks(self.repository, self.first_day, self.last_day)
 
     @cached_property
-    def _blocks(self) -> list[Block]:
+    def _blocks(self) -> Pieces:
         blocks = self._stored_blocks
-        return blocks if self.naming is Naming.JOB else list(map(self.catalog.applied_to, blocks))
+        return blocks if self.naming is Naming.JOB else self.catalog.applied_to(blocks)
 
     @cached_property
     def _wanted(self) -> dict[str, list[int]]:
@@ -254,13 +255,15 @@ class Window:
         if self.filters.workflow is not None:
             workflows = set(names.find(self.repository, self.filters.workflow))
         else:
-            tables = (block[table] for block in self._blocks for table in ("executions", "unstarted", "restores"))
-            workflows = {id_ for each in tables for id_ in np.unique(each["workflow"]).tolist()}
+            tables = (Table(table, self._blocks) for table in ("executions", "unstarted", "restores"))
+            workflows = {id_ for each in tables for id_ in each.groups("workflow").keys}
         ids = set(names.find(self.repository, name, workflows))
         return ids.union(*(each.jobs for each in self.catalog.named(name).values())) if whole_series else ids
 
     def _table(self, name: str, skip: str = "") -> Table:
         table = Table(name, self._blocks)
+        if "unsampled" in TABLES[name] and table["unsampled"].any():
+            table = table.where(~table["unsampled"])
         for column, ids in self._wanted.items():
             if column in TABLES[name] and column != skip:
                 table = table.where(table[column] == ids[0] if len(ids) == 1 else np.isin(table[column], ids))

@@ -20,7 +20,8 @@ def touch(repository: Repository, days: Iterable[int]) -> None:
 
 
 def touch_all(repository: Repository) -> None:
-    DayMark.objects.filter(repository=repository).update(version=F("version") + 1)
+    """Every run is then judged again, as if its day had never been built. Other marks leave unchanged runs alone."""
+    DayMark.objects.filter(repository=repository).update(version=F("version") + 1, built_version=0)
 
 
 def touch_newest(repository: Repository) -> None:

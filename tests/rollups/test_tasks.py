@@ -12,6 +12,7 @@ from ciboard.metrics.usage.summary import summary
 from ciboard.rollups import rebuilding
 from ciboard.rollups.blocks import layout, reading
 from ciboard.rollups.coverage import coverage
+from ciboard.rollups.table import Table
 from ciboard.rollups.window import Filters, Window
 from ingest.base import clock
 from ingest.models import DayMark, Job
@@ -120,11 +121,11 @@ def test_columns_and_tables_that_an_old_block_lacks_read_as_unknown(repository, 
     added = {"warm_up": layout.SECONDS, "rate": "<f4", "team": layout.NAME}
     monkeypatch.setitem(layout.TABLES, "executions", added | layout.TABLES["executions"])
     monkeypatch.setitem(layout.TABLES, "notes", {"id": "<i8"})
-    (block,) = reading.load_blocks(repository, 0, 10**6)
+    blocks = reading.load_blocks(repository, 0, 10**6)
 
-    found = {name: str(block["executions"][name].tolist()) for name in (*added, "duration")}
+    found = {name: str(Table("executions", blocks)[name].tolist()) for name in (*added, "duration")}
     assert found == {"warm_up": "[-1]", "rate": "[nan]", "team": "[0]", "duration": "[600]"}
-    assert len(block["notes"]["id"]) == 0
+    assert len(Table("notes", blocks)["id"]) == 0
 
 
 def test_a_day_that_fails_is_named_holds_up_no_other_and_is_tried_again(repository, traveller, admin_browser):

@@ -1,73 +1,64 @@
-"""Reading one day's facts and judging them."""
+"""Building a day's block: judging the runs whose facts have changed, and keeping the rows of the others."""
 
+import numpy as np
+
+from ciboard.rollups.blocks import layout
+from ciboard.rollups.blocks.digests import SameCode, in_batches, runs_of_day
 from ciboard.rollups.blocks.layout import Block
+from ciboard.rollups.blocks.merging import MergedDay
+from ciboard.rollups.blocks.pieces import NO_PIECES
+from ciboard.rollups.blocks.reading import load_day
+from ciboard.rollups.blocks.storing import PackedDay, packed_day
 from ciboard.rollups.blocks.tabulate import Day, tabulate
 from ciboard.rollups.judging.context import JobContext
-from ciboard.rollups.judging.outcomes import Judged, judge
-from ciboard.rollups.judging.retries import RetryIndex, same_code
+from ciboard.rollups.judging.outcomes import judge
+from ciboard.rollups.judging.retries import RetryIndex
 from ingest.base.clock import DAY
-from ingest.models import Job, LogState, Repository, Run
+from ingest.models import Job, Repository
 from ingest.store import bulk
 from ingest.store.evidence import jobs_with_cache
-from ingest.store.marks import FLAKE_WINDOW
-from ingest.store.records import jobs_of_runs, runs_by_id
-from ingest.sync.sampling import sample_rank
 
 
-def build_day(repository: Repository, day: int) -> Block:
-    created = list(Run.objects.filter(repository=repository, created_at__range=(day * DAY, (day + 1) * DAY - 1)))
-    runs = {run.github_id: run for run in created}
-    jobs = [job for job in Job.objects.filter(repository=repository, day=day) if job.status == "completed"]
-    runs |= runs_by_id(repository, {job.run_id for job in jobs} - runs.keys())
-    # A webhook can bring a job before its run, whose arrival then marks this day again.
-    jobs = [job for job in jobs if job.run_id in runs]
+def build_day(repository: Repository, day: int, afresh: bool) -> PackedDay:
+    old = NO_PIECES if afresh else load_day(repository, day, layout=layout.LAYOUT)
+    runs, digests = (old.joined("digests", name, old.all_of("digests")).tolist() for name in ("run_id", "digest"))
+    unchanged, new = _judge_changes(repository, day, dict(zip(runs, digests, strict=True)))
+    return packed_day(repository.pk, day, MergedDay(old, np.array(unchanged, np.int64), new))
 
-    troubled = {job.run_id for job in jobs if job.conclusion not in ("success", "skipped")}
-    siblings = _runs_on_same_code(repository, [runs[id_] for id_ in troubled], day)
-    runs |= siblings
-    related = troubled | siblings.keys() | {job.run_id for job in jobs if runs[job.run_id].attempt > 1}
-    known = {job.github_id for job in jobs}
-    others = [job for job in jobs_of_runs(repository, related, except_day=day) if job.github_id not in known]
 
-    context = JobContext(repository, runs.values(), jobs + others)
-    retry_index = RetryIndex(context, jobs + others)
-    counted = [job for job in jobs if not job.is_copy and not context.config(job).ignored]
+def _judge_changes(repository: Repository, day: int, built_from: dict[int, int]) -> tuple[list[int], list[Block]]:
+    """The ids of the runs that are as they were, and the rows of the others.
+
+    Facts are hashed before they are judged, so one that changes in between has its run judged again next time.
+    """
+    unchanged, changed = [], []
+    for group in runs_of_day(repository, day):
+        if built_from.get(group.runs[0].github_id) == group.digest:
+            unchanged += [run.github_id for run in group.runs]
+        else:
+            changed.append(group)
+    return unchanged, [_judge(repository, day, batch) for batch in in_batches(changed, lambda group: group.jobs)]
+
+
+def _judge(repository: Repository, day: int, groups: list[SameCode]) -> Block:
+    digests = {run.github_id: group.digest for group in groups for run in group.runs}
+    runs = {run.github_id: run for group in groups for run in (*group.runs, *group.siblings)}
+    stored = Job.objects.filter(repository=repository, run_id__in=bulk.among(runs))
+    jobs = [job for job in stored if job.day != day or job.status == "completed"]
+
+    context = JobContext(repository, runs.values(), jobs)
+    retry_index = RetryIndex(context, jobs)
+    own = (job for job in jobs if job.day == day and job.run_id in digests)
+    counted = [job for job in own if not job.is_copy and not context.config(job).ignored]
     executions = [judge(context, job) for job in counted if job.is_execution]
-    executions.sort(key=lambda judged: (judged.start, judged.job.github_id))
+    created = (runs[id_] for id_ in digests if runs[id_].created_at // DAY == day)
     return tabulate(
         Day(
             context,
             runs=[run for run in created if not context.rules.ignores_workflow(context.texts[run.workflow_id])],
             executions=[(judged, retry_index.result_for(judged)) for judged in executions],
             not_run=[job for job in counted if not job.is_execution],
-            sampled=_fair_sample(repository, executions),
+            with_cache=jobs_with_cache(repository),
+            digests=digests,
         )
     )
-
-
-def _runs_on_same_code(repository: Repository, runs: list[Run], day: int) -> dict[int, Run]:
-    codes = set(map(same_code, runs))
-    # An older run counts too, as it can be re-run for 30 days.
-    candidates = Run.objects.filter(repository=repository)
-    return {
-        run.github_id: run
-        for commits in bulk.batches({run.commit for run in runs})
-        for run in candidates.filter(commit__in=commits)
-        if same_code(run) in codes and (day - 35) * DAY <= run.created_at <= (day + 1) * DAY + FLAKE_WINDOW
-    }
-
-
-def _fair_sample(repository: Repository, executions: list[Judged]) -> set[int]:
-    """The executions whose logs count for cache rates: those ranked before the day's first cache log that is unread.
-
-    Failures' logs are read first, so counting every log read so far would over-count them. So would a line drawn for
-    each job apart, where a job runs only once or twice a day.
-    """
-    cached = jobs_with_cache(repository)
-    of_caches = {
-        judged.job.github_id for judged in executions if (judged.run.workflow_id, judged.job.name_id) in cached
-    }
-    unread = of_caches & {judged.job.github_id for judged in executions if judged.job.log_state == LogState.UNREAD}
-    cutoff = min(map(sample_rank, unread), default=2**31)
-    read = (judged.job.github_id for judged in executions if judged.job.log_state == LogState.READ)
-    return {id_ for id_ in read if id_ not in of_caches or sample_rank(id_) < cutoff}

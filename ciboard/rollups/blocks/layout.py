@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 
 # Raise this when a column or the judging changes: every stored block is then rebuilt, and served as it is meanwhile.
 # So a column that an old block would get wrong needs a new name, and codes are only ever added at the end.
-LAYOUT = 4
+LAYOUT = 5
 
 Column = NDArray[Any]
 Columns = Mapping[str, Column]
 Block = Mapping[str, Columns]
+Kinds = dict[str, dict[str, str]]  # by table and column
 
 NAME, TIME, SECONDS, FLAG, CODE = "<u4", "<u4", "<i4", "?", "u1"
+
+# The `sample_rank` of an execution whose log neither counts for cache rates nor is waited for.
+NEVER_SAMPLED = 2**31 + 1
 
 _OF_RUN = {
     "run_id": "<i8",
@@ -39,8 +43,12 @@ _OF_JOB = _OF_RUN | {
     "gpus": "<u2",  # 0 unless a GPU job; 1 where the count is assumed
 }
 
-TABLES: dict[str, dict[str, str]] = {
-    # In order of start.
+# Rates rest on the rows that are not `unsampled`, and a `Window` shows no others. Which those are depends on the whole
+# day (see `merging`), so all are kept.
+_OF_LOG = _OF_JOB | {"tool": NAME, "sample_rank": "<u4", "unsampled": FLAG}
+
+# Jobs are in order of start, and runs of creation.
+TABLES: Kinds = {
     "executions": _OF_JOB
     | {
         "attempt": "<u2",
@@ -80,27 +88,30 @@ TABLES: dict[str, dict[str, str]] = {
         "annotated": FLAG,  # it has annotations, which would tell of a timeout or a newer run
         "log_read": FLAG,
         "sampled": FLAG,  # its log is in the fair sample on which cache rates rest
+        "sample_rank": "<u4",  # its place in the order in which caches' logs are read; 0 if the job has no cache
+        "log_awaited": FLAG,  # the job has a cache, and this log is unread
         "cache_missed": FLAG,  # a restore missed or failed
         "step_count": "<u2",  # its rows in `steps`
     },
     # Of each execution in turn.
     "steps": {"step": NAME, "seconds": SECONDS, "result": CODE},
-    # Only those of sampled executions, and the jobs that a rule says are caches.
-    "restores": _OF_JOB
+    # Those in logs, and the jobs that a rule says are caches.
+    "restores": _OF_LOG
     | {
         "step": NAME,
-        "tool": NAME,
         "result": CODE,  # a RestoreResult
         "size": "<i8",
         "prefix_match": FLAG,  # its keys change with every commit by design
         "passed_seconds": SECONDS,  # the job's duration, where it passed
     },
-    "counters": _OF_JOB | {"tool": NAME, "hits": "<i8", "misses": "<i8"},
+    "counters": _OF_LOG | {"hits": "<i8", "misses": "<i8"},
     "failed_tests": _OF_JOB | {"step": NAME, "test": NAME, "flake": FLAG},
     # Jobs that ended without getting a runner. Their `pool` lacks the group.
     "unstarted": _OF_JOB | {"waited": SECONDS},
     # By the day of their creation. The flags are of the newest attempt.
     "runs": _OF_RUN | {"attempts": "<u2", "finished": FLAG, "passed": FLAG, "cancelled": FLAG},
+    # Each run that has a row in any table, and a hash of the facts from which it was judged.
+    "digests": {"run_id": "<i8", "digest": "<i8"},
 }
 
 

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ciboard.rollups.blocks.layout import TABLES, Block, columns_from_rows
+from ciboard.rollups.blocks.layout import NEVER_SAMPLED, TABLES, Block, columns_from_rows
 from ciboard.rollups.blocks.step_table import StepTable
 from ciboard.rollups.changes import head_of
 from ciboard.rollups.codes import CLASS_NAMES, UNKNOWN, Outcome, RestoreResult
 from ciboard.rollups.judging.context import JobConfig, JobContext
 from ciboard.rollups.judging.outcomes import Judged, start_of
 from ciboard.rollups.judging.retries import RetryResult
-from ingest.models import Job, Repository, Run
+from ingest.models import Job, LogState, Repository, Run
 from ingest.store.names import intern, intern_children
 from ingest.store.pulls import pull_requests_of
+from ingest.sync.sampling import sample_rank
 
 Row = dict[str, Any]
 
@@ -23,11 +24,14 @@ _DEFAULT_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 @dataclass(frozen=True)
 class Day:
+    """Some of a day's runs."""
+
     context: JobContext
     runs: list[Run]
     executions: list[tuple[Judged, RetryResult]]
     not_run: list[Job]
-    sampled: set[int]
+    with_cache: set[tuple[int, int]]  # by workflow and name
+    digests: dict[int, int]
 
 
 def tabulate(day: Day) -> Block:
@@ -39,6 +43,7 @@ def tabulate(day: Day) -> Block:
         writer.add_job_not_run(job)
     for run in day.runs:
         writer.add_run(run)
+    writer.rows["digests"] = [{"run_id": id_, "digest": digest} for id_, digest in day.digests.items()]
     return {table: columns_from_rows(table, rows) for table, rows in writer.rows.items()} | {"steps": steps.columns}
 
 
@@ -81,7 +86,9 @@ class _Writer:
     def add_execution(self, judged: Judged, retry_result: RetryResult, steps: StepTable, position: int) -> None:
         job, config, log, failure = judged.job, judged.config, judged.log, judged.failure
         base = self._job_columns(job, config)
-        step_ids, sampled = steps.ids[position], job.github_id in self._day.sampled
+        step_ids, has_cache = steps.ids[position], (judged.run.workflow_id, job.name_id) in self._day.with_cache
+        is_read, is_awaited = job.log_state == LogState.READ, has_cache and job.log_state == LogState.UNREAD
+        rank = NEVER_SAMPLED if not (is_read or is_awaited) else 1 + sample_rank(job.github_id) if has_cache else 0
         failed_step = step_ids[judged.failed_steps[0]] if judged.failed_steps else 0
         proof = retry_result.passed_by.get(judged.failed_steps[0]) if judged.failed_steps else None
         retry = retry_result.retry
@@ -124,7 +131,9 @@ class _Writer:
                 "steps_timed": steps.are_timed[position],
                 "annotated": bool(job.annotations),
                 "log_read": log is not None,
-                "sampled": sampled,
+                "sampled": is_read,
+                "sample_rank": rank,
+                "log_awaited": is_awaited,
                 "cache_missed": log is not None and any(each.result in ("miss", "error") for each in log.restores),
                 "step_count": len(step_ids),
             }
@@ -134,8 +143,8 @@ class _Writer:
                 base | {"step": failed_step, "test": self._ids[test], "flake": proof is not None}
             )
         self._add_skip_cache(base, config, RestoreResult.MISS)
-        if sampled:
-            self._add_caches(base, judged, step_ids)
+        if is_read:
+            self._add_caches(base | {"sample_rank": rank, "unsampled": False}, judged, step_ids)
 
     def _add_caches(self, base: Row, judged: Judged, step_ids: list[int]) -> None:
         assert judged.log is not None
@@ -158,7 +167,8 @@ class _Writer:
     def _add_skip_cache(self, base: Row, config: JobConfig, result: RestoreResult) -> None:
         if config.skip_cache:
             unknown = {"step": 0, "size": UNKNOWN, "prefix_match": False, "passed_seconds": UNKNOWN}
-            self.rows["restores"].append(base | unknown | {"tool": self._ids[config.skip_cache], "result": int(result)})
+            known = {"tool": self._ids[config.skip_cache], "result": int(result), "sample_rank": 0, "unsampled": False}
+            self.rows["restores"].append(base | unknown | known)
 
     def _texts(self, configs: list[JobConfig]) -> Iterator[str]:
         for run in self._context.runs.values():

@@ -32,7 +32,7 @@ def same_code(run: Run) -> tuple[object, ...]:
 
 
 class RetryIndex:
-    """Must be given all jobs of the runs that were re-run or had a failure, and of other runs on a failure's code."""
+    """Must be given all jobs of the runs that it is asked about, and of other runs on a failure's code."""
 
     def __init__(self, context: JobContext, jobs: Iterable[Job]) -> None:
         self._context = context

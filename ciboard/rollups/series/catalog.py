@@ -1,14 +1,15 @@
 """A repository's series as they were last worked out, ready to be applied to blocks as they are read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ciboard.rollups.blocks.layout import NAME, Block, Column, Columns
+from ciboard.rollups.blocks.layout import NAME, Column
+from ciboard.rollups.blocks.pieces import Pieces
 from ciboard.rollups.models import SeriesList
 from ciboard.text.names import with_short_commits
 from ingest.models import Repository
@@ -76,29 +77,9 @@ class Catalog:
             return ids
         return np.where(ids < len(self._targets), self._targets.take(ids, mode="clip"), ids)
 
-    def applied_to(self, block: Block) -> Block:
-        """Its jobs and steps are mapped. The column `ran_as` keeps each job's own id."""
-        return {table: _Mapped(columns, self) for table, columns in block.items()} if len(self._targets) else block
-
-
-class _Mapped(Mapping[str, Column]):
-    """Maps a column only when it is asked for."""
-
-    def __init__(self, columns: Columns, catalog: Catalog) -> None:
-        self._columns, self._catalog = columns, catalog
-        self._done = {"ran_as": columns["job"]} if "job" in columns else {}
-        self._names = [*columns, *self._done]
-
-    def __getitem__(self, name: str) -> Column:
-        if name in ("job", "step", "failed_step") and name not in self._done:
-            self._done[name] = self._catalog.mapped(self._columns[name])
-        return self._done[name] if name in self._done else self._columns[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
+    def applied_to(self, pieces: Pieces) -> Pieces:
+        """Their jobs and steps are mapped. The column `ran_as` keeps each job's own id."""
+        return pieces.changing(job=self.mapped, step=self.mapped, failed_step=self.mapped)
 
 
 def catalog_of(repository: Repository) -> Catalog:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ciboard.rollups.blocks.layout import Block, Column
-from ciboard.rollups.blocks.packing import unpack
+from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.blocks.pieces import Pieces
+from ciboard.rollups.blocks.reading import load_day
 from ciboard.rollups.codes import Outcome, StepResult
 from ciboard.rollups.judging.step_kinds import StepKind, step_kind
 from ciboard.rollups.models import Rollup
@@ -33,9 +34,10 @@ def workflow_histories(repository: Repository) -> Iterator[WorkflowHistory]:
     late: dict[int, _Steps] = {}
     unfinished: list[int] = []
     for block in _newest_blocks(repository):
-        unfinished += block["runs"]["run_id"][~block["runs"]["finished"]].tolist()
-        days += _appearances(block)
-        for job, steps in _steps_of_each_job(block).items():
+        runs, executions = Table("runs", block), Table("executions", block)
+        unfinished += runs["run_id"][~runs["finished"]].tolist()
+        days += _appearances(executions, Table("unstarted", block))
+        for job, steps in _steps_of_each_job(executions).items():
             # A pass shows all the steps, so it is preferred to a failure of any day.
             if job not in late or steps[0] > late[job][0]:
                 late[job] = steps
@@ -57,37 +59,33 @@ def workflow_histories(repository: Repository) -> Iterator[WorkflowHistory]:
         yield _history(texts[workflow], own, early, late, texts)
 
 
-def _newest_blocks(repository: Repository) -> Iterator[Block]:
-    """One at a time, and past the readers' cache, which a worker has no other use for."""
-    rollups, left = Rollup.objects.filter(repository=repository), _MOST_EXECUTIONS
-    for pk in list(rollups.order_by("-day").values_list("pk", flat=True)):
-        for columns, packed in rollups.filter(pk=pk).values_list("columns", "block"):
-            block = unpack(columns, bytes(packed))
-            left -= len(block["executions"]["id"])
-            yield block
+def _newest_blocks(repository: Repository) -> Iterator[Pieces]:
+    left = _MOST_EXECUTIONS
+    for day in list(Rollup.heads.filter(repository=repository).order_by("-day").values_list("day", flat=True)):
+        block = load_day(repository, day)
+        left -= block.starts("executions")[-1]
+        yield block
         if left <= 0:
             return
 
 
-def _appearances(block: Block) -> list[dict[str, Column]]:
-    """A job that never got a runner was in its run all the same. These are copies, so that the block can be freed."""
-    ran, waited = block["executions"], block["unstarted"]
-    nothing = np.zeros(len(waited["id"]), np.int32)
+def _appearances(ran: Table, waited: Table) -> list[dict[str, Column]]:
+    """A job that never got a runner was in its run all the same."""
+    nothing = np.zeros(len(waited), np.int32)
     of_executions = {
-        "labels": ran["labels"].copy(),
-        "definition": ran["definition"].copy(),
+        "labels": ran["labels"],
+        "definition": ran["definition"],
         "passed_seconds": np.where(ran["outcome"] == Outcome.SUCCESS, ran["duration"], -1),
     }
-    of_unstarted = {"labels": waited["pool"].copy(), "definition": nothing, "passed_seconds": nothing - 1}
+    of_unstarted = {"labels": waited["pool"], "definition": nothing, "passed_seconds": nothing - 1}
     return [
-        {name: table[name].copy() for name in _PRESENCE} | more
+        {name: table[name] for name in _PRESENCE} | more
         for table, more in ((ran, of_executions), (waited, of_unstarted))
     ]
 
 
-def _steps_of_each_job(block: Block) -> dict[int, _Steps]:
+def _steps_of_each_job(table: Table) -> dict[int, _Steps]:
     """Of its last pass that day, or else its last execution."""
-    table = Table("executions", [block])
     jobs, passed = table.groups("job"), table["outcome"] == Outcome.SUCCESS
     last_pass = jobs.last_row(passed)
     chosen = table.where(marked(np.where(last_pass >= 0, last_pass, jobs.last_row()), len(table)))
