@@ -56,6 +56,10 @@ def test_every_variable_is_documented_with_its_default():
     assert sorted(rows) == sorted(VARIABLES.items())
 
 
+def test_the_host_of_logs_is_named_for_those_behind_a_firewall():
+    assert "blob.core.windows.net" in (ROOT / "docs/github.md").read_text().partition("## Behind a firewall")[2]
+
+
 def test_the_variables_read_are_those_declared():
     read = {name for path in SOURCES for name in variables_read(path.read_text())}
     assert read == {*VARIABLES, "REQUESTS_CA_BUNDLE"}

@@ -177,9 +177,14 @@ def test_reloading_and_double_clicking_on_a_phone(open_page, site, admin, monkey
     page.goto(f"{site}/settings/members/")
     page.get_by_label("Email").fill(address)
     page.get_by_role("button", name="Make an invitation link").click()
+    first = page.locator(".copy code").inner_text()
+    page.reload()
+    assert guest.goto(first).ok
+    page.goto(f"{site}/settings/members/{User.objects.get(email=address).pk}/")
+    page.get_by_role("button", name="Make a new invitation link").click()
     invitation = page.locator(".copy code").inner_text()
     page.reload()
-    guest.goto(invitation)
+    assert guest.goto(invitation).ok
     for label in ("New password", "New password again"):
         guest.get_by_label(label, exact=True).fill(NEW["password"])
     # The server is slow, so the second click comes after the link is spent and before the answer.

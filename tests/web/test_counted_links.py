@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from django.http import HttpResponse
@@ -38,12 +38,21 @@ ONWARD = """() => {
   const views = links(":is(.choices a, .chip):not([aria-current], .removable *), .card:has([data-count]) [rel=next]");
   return { all: [...(location.search ? [] : links(".sidebar a")), ...views], others: links("a:not(.menu a)") };
 }"""
+HOURS = "() => [...document.querySelectorAll('#outcomes a')].map((a) => [a.pathname + a.search, a.textContent])"
 CHARTS = "() => [...document.querySelectorAll('.chart + script')].map((script) => JSON.parse(script.textContent))"
 
 
 @cache
 def route(url):
     return resolve(urlsplit(url).path).view_name
+
+
+@cache
+def subject(url):
+    """Each job, pool and finding has a visit of its own. Of the hundreds of other pages, one stands for its kind."""
+    parts = urlsplit(url)
+    naming = {"job": ("workflow", "job"), "pool": ("pool",)}.get(route(url), ())
+    return parts.path if route(url) == "finding" else (route(url), *map(dict(parse_qsl(parts.query)).get, naming))
 
 
 def points(chart):
@@ -68,6 +77,7 @@ def promises_of(page):
         assert link["clickable"], f"{page.url} hides or covers {link}"
         assert f"{int(link['count']):,}" in re.findall(r"\d[\d,]*\d|\d", link["text"]), f"{page.url}: {link}"
         yield link["url"], int(link["count"])
+    yield from page.evaluate(HOURS)
     for chart in page.evaluate(CHARTS):
         yield from ((url, formats.hours(value) if is_hours else value) for url, value, is_hours in points(chart))
 
@@ -103,8 +113,6 @@ def test_every_counted_link_of_the_demo_opens_what_it_counts(site, demo, open_pa
     repository, planted = demo.repository, demo.planted
     flaky = {"workflow": planted.continuing_flake.workflow, "job": planted.continuing_flake.job}
     telling = [
-        *(address(repository, "job", workflow=job.workflow, job=job.job) for job in (planted.hang, planted.cache_drop)),
-        address(repository, "job", **flaky),
         address(repository, "step", **flaky, step=planted.continuing_flake.step),
         address(repository, "fixes", days=7, event="pull_request"),
     ]
@@ -121,10 +129,12 @@ def test_every_counted_link_of_the_demo_opens_what_it_counts(site, demo, open_pa
         if path not in telling:
             onward = page.evaluate(ONWARD)
             pages += [url for url in dict.fromkeys(onward["all"]) if url not in pages]
-            for url in onward["others"]:  # one page of each other kind
-                if not url.startswith(("/api/", "/settings/")) and route(url) not in ["executions", *map(route, pages)]:
+            for url in onward["others"]:
+                is_figures = not url.startswith(("/api/", "/settings/")) and route(url) != "executions"
+                if is_figures and subject(url) not in map(subject, pages):
                     pages.append(url)
     assert counting >= {"home", "overview", "fixes", "flakiness", "timeouts", "causes", "caches", "usage", "pools"}
+    assert counting >= {"durations", "what-if", "pulls", "pull", "job", "step", "pool", "finding"}
     assert len(promised) > 300
 
     monkeypatch.setattr(executions, "ExecutionList", lambda *given, **_: ExecutionList(*given, page_size=1))

@@ -185,6 +185,8 @@ def test_on_a_phone_names_are_whole_and_red_jobs_keep_their_headings(site, repos
     assert sorted(row.replace(" ", "") for row in rows) == [
         f"{file}›{name}".replace(" ", "") for file in ("ci.yml", "nightly.yml")
     ]
+    boxes = [name.bounding_box() for name in page.locator(".chart[data-height] .ytick").all()]
+    assert all(0 < box["x"] < box["x"] + box["width"] < PHONE["width"] * 0.55 for box in boxes), "the bars lack room"
     assert_fits(page)
 
     page.goto(site + address(repository, "commits"))
