@@ -15,9 +15,10 @@ usage: ciboard COMMAND [--help]
   sync OWNER/REPO...            Add repositories and read their history
   inspect FILE...               Show what ciboard reads in workflow files or job logs
   digest OWNER/REPO             Print or mail the weekly digest
-  subscribe, unsubscribe        Choose who gets the digest
+  subscribe, unsubscribe        Choose who gets the digest and the monthly report
   login-link                    Print a one-time sign-in link
   token                         Create, list and revoke API tokens
+  mcp                           Serve read-only tools to a coding agent
   doctor                        Check credentials, quota, database, broker and mail
   rebuild                       Apply a changed rules file to stored history
   export, import                Move everything to another database

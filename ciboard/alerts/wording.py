@@ -8,6 +8,7 @@ from ciboard.text import formats
 from ciboard.text.names import shorten
 from ciboard.text.paths import page_path
 from ciboard.text.untrusted import inert, one_line
+from ingest.models import Repository
 
 # Discord's Slack-compatible hook takes 2,000 characters, the least of any.
 _LONGEST = 1900
@@ -56,6 +57,11 @@ def message(alerts: list[Alert]) -> str:
             break
         shown.append(paragraph)
     return "\n".join(shown)
+
+
+def trial_message(repository: Repository) -> str:
+    said = inert(f"{one_line(repository.full_name, None)}: This is a test. Its alerts will come here.")
+    return f"✅ {said}\n{site_url()}{page_path(repository.full_name, 'alerts')}"
 
 
 def _paragraph(alerts: list[Alert]) -> str:

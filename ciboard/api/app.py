@@ -7,7 +7,7 @@ from django.utils.functional import cached_property
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from ciboard.api import digest, executions, fleet, problems, repositories
+from ciboard.api import digest, executions, fleet, problems, report, repositories
 from ciboard.api.callers import Token
 from ciboard.api.routes import ROUTES
 from ciboard.api.serving import add_metric
@@ -70,6 +70,7 @@ for _topic, _routes in ROUTES.items():
 api.add_router("", digest.router)
 api.add_router("", executions.router)
 api.add_router("", fleet.router)
+api.add_router("", report.router)
 api.add_router("", repositories.router)
 
 

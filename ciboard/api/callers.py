@@ -7,7 +7,7 @@ from ninja.security import HttpBearer
 
 from ciboard.access import tokens
 from ciboard.access.models import ApiToken, User
-from ciboard.access.visibility import is_member_of, visible_repository
+from ciboard.access.visibility import is_member_of, visible_repositories, visible_repository
 from ciboard.api import rate_limit
 from ciboard.api.problems import Refusal
 from ingest.models import Repository
@@ -82,6 +82,15 @@ def repository_of(request: HttpRequest) -> Repository:
     repository = access_of(request).repository
     assert repository is not None
     return repository
+
+
+def visible_to_caller(request: HttpRequest) -> list[Repository]:
+    """For a route across repositories."""
+    caller = access_of(request).caller
+    visible = list(visible_repositories(caller))
+    if caller is None and not visible:
+        raise unauthorized("This needs a token.")
+    return visible
 
 
 def require_member(request: HttpRequest) -> None:

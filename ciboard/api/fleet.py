@@ -8,11 +8,9 @@ from typing import Any, get_args
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
 
-from ciboard.access.visibility import visible_repositories
 from ciboard.api import replies
-from ciboard.api.callers import access_of, unauthorized
+from ciboard.api.callers import visible_to_caller
 from ciboard.api.paging import Pager
 from ciboard.api.parameters import OneJobParameters, PageParameters, refuse_unknown
 from ciboard.api.serving import Route
@@ -22,7 +20,7 @@ from ciboard.metrics.fleet.moves import job_moves
 from ciboard.metrics.fleet.totals import FleetDimension, FleetUsage, fleet_usage
 from ciboard.metrics.fleet.view import FleetView
 from ciboard.metrics.parameters import Day, Text, WindowParameters, optional
-from ciboard.rollups.coverage import Coverage, coverage
+from ciboard.rollups.coverage import Coverage
 from ciboard.rollups.window import DEFAULT_DAYS, Naming
 
 router = Router(tags=["Fleet"])
@@ -69,19 +67,13 @@ def _add(
     parameters: type[FleetParameters] = FleetParameters,
 ) -> None:
     def answer(request: HttpRequest, query: Any) -> HttpResponse:
-        caller = access_of(request).caller
-        visible = list(visible_repositories(caller))
-        if caller is None and not visible:
-            raise unauthorized("This needs a token.")
+        visible = visible_to_caller(request)
         refuse_unknown(request, parameters)
         filters = WindowParameters.model_construct(since=query.since, until=query.until).filters()
         options = {name: value for name, value in query if name not in FleetParameters.model_fields}
         rows = metric(FleetView(visible, filters), **options)
         figures = replies.page_json(row, *Pager(request, query.limit, filters).ranked(rows, key.split()))
-        known = {repository.full_name: coverage(repository) for repository in visible}
-        context = to_json({"since": filters.since, "until": filters.until, "coverage": known})
-        steady = to_json([filters.since, filters.until, *map(replies.without_poll_times, known.values())])
-        return replies.reply(request, b"%b,%b" % (figures[:-1], context[1:]), etag_source=figures + steady)
+        return replies.fleet_reply(request, figures, visible, filters)
 
     answer.__annotations__["query"] = Query[parameters]  # type: ignore[misc, valid-type]
     name, schema = f"fleet_{path}".replace("-", "_"), replies.page_schema(row, FleetContext)

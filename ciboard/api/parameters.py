@@ -20,6 +20,7 @@ PLACEHOLDERS: dict[str, Any] = {
     "repo": Annotated[str, Field(description="The repository's name.")],
     "id": Annotated[GitHubId, Field(description="GitHub's id of the run or job.")],
     "number": Annotated[PullNumber, Field(description="The pull request's number.")],
+    "finding": Annotated[str, Field(pattern="^[0-9a-f]{16}$", description="The finding's `id`.")],
     "sha": Annotated[ShortHash, Field(description="The commit's hash, or a unique prefix of 7 digits or more.")],
 }
 
@@ -35,6 +36,10 @@ class PageParameters(LimitParameter):
 class OneJobParameters(BaseModel):
     workflow: Text = Field(description="The path of the job's workflow.")
     job: Text = Field(description="The job's name, as GitHub shows it.")
+
+
+class OneTestParameter(BaseModel):
+    test: Text = Field(description="The test's id, as `tests` gives it.")
 
 
 class DaysParameter(BaseModel):

@@ -56,12 +56,25 @@ def figures_reply(
 ) -> HttpResponse:
     """`figures` is a JSON object, to which the window and the coverage are added."""
     known = coverage(repository)
-    window = to_json({"since": filters.since, "until": filters.until} if filters else {})
+    window = _days(filters)
     body = _merged(figures, window, b'{"coverage":%b}' % object_json(known))
     response = reply(request, body, etag_source=figures + window + object_json(without_poll_times(known)))
     if known.as_of:
         response["Ciboard-As-Of"] = to_json(known.as_of).strip(b'"')
     return response
+
+
+def fleet_reply(
+    request: HttpRequest, figures: bytes, repositories: Sequence[Repository], filters: Filters | None = None
+) -> HttpResponse:
+    """Likewise, with the coverage of each repository."""
+    known = {repository.full_name: coverage(repository) for repository in repositories}
+    steady = figures + _days(filters) + to_json([*map(without_poll_times, known.values())])
+    return reply(request, _merged(figures, _days(filters), to_json({"coverage": known})), etag_source=steady)
+
+
+def _days(filters: Filters | None) -> bytes:
+    return to_json({"since": filters.since, "until": filters.until} if filters else {})
 
 
 def without_poll_times(known: Coverage) -> Coverage:

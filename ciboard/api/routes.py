@@ -3,17 +3,19 @@
 from functools import partial
 
 from ciboard.api.fleet import POOL_ROUTES
-from ciboard.api.parameters import DaysParameter, HeadParameter, OneJobParameters
+from ciboard.api.parameters import DaysParameter, HeadParameter, OneJobParameters, OneTestParameter
 from ciboard.api.serving import Route
 from ciboard.api.what_if import WhatIfParameters, what_if
 from ciboard.bot.dry_run import TrialParameters, dry_run
 from ciboard.bot.record import acting, actions
 from ciboard.findings.fix_first import fix_first
 from ciboard.findings.fixed.returns import fixed, returned
-from ciboard.findings.following import followed_findings
+from ciboard.findings.following import finding_detail, followed_findings
 from ciboard.findings.urgent import urgent
 from ciboard.metrics.caches.costs import cache_costs, cache_drops
 from ciboard.metrics.caches.rates import caches, compiler_caches, daily_caches
+from ciboard.metrics.compare.differences import compared_series, comparison
+from ciboard.metrics.compare.sides import CompareParameters
 from ciboard.metrics.durations.main_jobs import main_jobs
 from ciboard.metrics.durations.percentiles import daily_durations, daily_step_durations, durations, step_durations
 from ciboard.metrics.durations.regressions import regressions, speedups
@@ -37,10 +39,13 @@ from ciboard.metrics.runners.never_started import never_started
 from ciboard.metrics.runners.pools import daily_waits, pool_hours, pools
 from ciboard.metrics.runners.schedules import silent_schedules
 from ciboard.metrics.runners.suspects import runners
+from ciboard.metrics.testcases.failing import failed_test, failed_tests
+from ciboard.metrics.testcases.slowest import slow_tests
 from ciboard.metrics.timeouts.advice import limit_points
 from ciboard.metrics.timeouts.breaches import timeouts
 from ciboard.metrics.timeouts.patching import patched_advice
 from ciboard.metrics.usage.hours import daily_usage, setup_steps, usage, usage_by
+from ciboard.metrics.usage.prices import job_prices
 from ciboard.metrics.usage.summary import summary
 from ciboard.metrics.what_if.answers import PolicyParameters, affected_runs, savings, weeks
 from ciboard.rollups.window import Naming
@@ -55,6 +60,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("summary", summary, "The headline figures"),
         Route("fix-first", fix_first, "The 50 fixes that would save the most GPU-hours", "id"),
         Route("findings", followed_findings, "Each finding that Fix first has listed, and how it stands", "id"),
+        Route("findings/{finding}", finding_detail, "One finding, with its patch and its evidence by day"),
         Route("fixed", fixed, "The findings that have stopped, and what each returned", "id stopped_at"),
         Route("fixed/total", returned, "What all fixes returned"),
         Route("urgent", urgent, "What cannot wait: the conditions behind alerts", "kind workflow name"),
@@ -103,6 +109,15 @@ ROUTES: dict[str, list[Route]] = {
         Route("causes", failure_causes, "Failures grouped by signature", "failure_class signature"),
         Route("causes/daily", daily_failure_classes, "Failures by class and day", "day failure_class"),
     ],
+    "Tests": [
+        Route("tests", failed_tests, "Each test that logs name as failed, across its jobs", "test"),
+        Route("tests/by-name", failed_test, "One test's failures, by job and by day", options=OneTestParameter),
+        _judged("tests/slowest", slow_tests, "The slowest tests, where logs hold pytest's durations", "test phase"),
+    ],
+    "Compare": [
+        _judged("compare", comparison, "What really differs between periods or branches", options=CompareParameters),
+        _judged("compare/series", compared_series, "Every series on both sides", _JOB, CompareParameters),
+    ],
     "Timeouts": [
         Route("timeouts", timeouts, "Each job's limit, breaches and near misses", _JOB),
         _judged("timeouts/advice", patched_advice, "Hung or slow, the limit to set, and its patch", _JOB),
@@ -122,6 +137,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("usage/by-job", usage_by, "Usage by job", "workflow name", fixed={"dimension": "job"}),
         Route("usage/by-pool", usage_by, "Usage by pool", "name", fixed={"dimension": "pool"}),
         Route("usage/by-event", usage_by, "Usage by event", "name", fixed={"dimension": "event"}),
+        Route("usage/prices", job_prices, "What a GPU-hour of each job costs", _JOB),
         Route("usage/setup-steps", setup_steps, "The 100 set-up and build steps that held GPUs longest", _STEP),
     ],
     "Pools and runners": [

@@ -13,7 +13,7 @@ from ciboard.bot.record import RecordedAction
 from ciboard.bot.wording import MARKER
 from ciboard.text import formats
 from ciboard.text.names import shorten
-from ciboard.web.pages.parts import columns
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.badges import Badge
 from ciboard.web.pages.parts.frame import Page
 from ciboard.web.pages.pulls import result_badge
@@ -38,7 +38,7 @@ def actions(page: Page, rows: Sequence[RecordedAction]) -> HtmlTable[RecordedAct
             badge=lambda row: _ending(row).tone,
             note=lambda row: " ".join(filter(None, [_why(row), row.detail])),
         ),
-        _hours("gpu_hours", note=_hours_note),
+        _hours("gpu_hours", note=lambda row: wording.notes(_cost(page, row, row.gpu_hours), _hours_note(row))),
         *columns.hidden("result", "reason", "detail", "expected_gpu_hours", "commit", "run_id", "body"),
     ]
     return HtmlTable("actions", shown, rows, page.request, title="Actions", empty="Nothing was done in this period.")
@@ -56,7 +56,7 @@ def trial(page: Page, rows: Sequence[TrialAction]) -> HtmlTable[TrialAction]:
             note=lambda row: row.reason and f"Held back. {_why(row)}",
             hint="How the re-run ended, if somebody made one",
         ),
-        _hours("expected_gpu_hours"),
+        _hours("expected_gpu_hours", note=lambda row: _cost(page, row, row.expected_gpu_hours)),
         *columns.hidden("reason", "head", "commit", "run_id", "body"),
     ]
     empty = "No pull request had a failure that called for a comment or a re-run."
@@ -90,6 +90,10 @@ def _hours(key: str, **options: Any) -> Column[Any]:
     return Column(
         key, "GPU-hours", numeric=True, format=lambda hours: "" if hours is None else formats.hours(hours), **options
     )
+
+
+def _cost(page: Page, row: RecordedAction | TrialAction, hours: float | None) -> str:
+    return costs.of_selected(page, hours, whole=False, run_id=row.run_id)
 
 
 def _hours_note(row: RecordedAction) -> str | None:

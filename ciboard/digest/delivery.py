@@ -1,11 +1,13 @@
 """Sending what is due.
 
-A mail is first entered for its week, then claimed for a while, sent, and marked. A sender that dies leaves a claim
+A mail is first entered for its period, then claimed for a while, sent, and marked. A sender that dies leaves a claim
 that runs out, so a mail is never lost; one that dies between sending and marking causes a second copy.
 """
 
 import threading
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 
 from cachetools import TTLCache, cached
 from django.conf import settings
@@ -13,8 +15,10 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from ciboard.digest import mailing, schedule, subscriptions
+from ciboard.digest import mailing, rendering, schedule, subscriptions
 from ciboard.digest.models import Mail, Subscription
+from ciboard.digest.monthly.rendering import letter as monthly_letter
+from ciboard.findings.monthly import month_before, monthly_report
 from ciboard.findings.weekly import WeeklyDigest, weekly_digest
 from ciboard.rollups.rebuilding import refresh
 from ciboard.runtime.server import site_url
@@ -36,7 +40,7 @@ _DAYS_READ = 42
 def enter_due_mails() -> None:
     subscriptions.hand_to_members()  # An older database or export may hold some that were never handed over.
     for subscription in Subscription.objects.filter(is_active=True):
-        if schedule.due_at(subscription, timezone.now()):
+        if schedule.due_at(subscription, timezone.now()) or schedule.report_due(subscription, timezone.now()):
             _enter(subscription.pk)
 
 
@@ -64,9 +68,14 @@ def fresh_digest(repository: Repository, until: date | None = None) -> WeeklyDig
 def _enter(subscription_id: int) -> None:
     subscription = Subscription.objects.select_for_update().filter(pk=subscription_id, is_active=True).first()
     if subscription and (due_at := schedule.due_at(subscription, timezone.now())):
-        subscription.mails.filter(state__in=_UNSENT).update(state=Mail.State.DROPPED)
-        week = schedule.week_of(subscription, due_at)
-        subscription.mails.create(week=week, due_at=due_at, message_id=mailing.new_message_id())
+        _replace_unsent(subscription, schedule.week_of(subscription, due_at), due_at, is_monthly=False)
+    if subscription and (report := schedule.report_due(subscription, timezone.now())):
+        _replace_unsent(subscription, *report, is_monthly=True)
+
+
+def _replace_unsent(subscription: Subscription, period: date, due_at: datetime, *, is_monthly: bool) -> None:
+    subscription.mails.filter(state__in=_UNSENT, is_monthly=is_monthly).update(state=Mail.State.DROPPED)
+    subscription.mails.create(week=period, due_at=due_at, is_monthly=is_monthly, message_id=mailing.new_message_id())
 
 
 def _deliver_or_mark(claim: Claim[Mail]) -> None:
@@ -83,30 +92,41 @@ def _update(claim: Claim[Mail], **values: object) -> bool:
 
 
 def _deliver(claim: Claim[Mail]) -> None:
-    mail = claim.row
-    made: dict[tuple[Repository, bool], WeeklyDigest] = {}
+    mail, made_for, write = claim.row, None, None
     while True:
-        # Read again once the digests are made: that takes time, in which their reader may leave or be limited.
-        subscription = Subscription.objects.filter(pk=mail.subscription_id, is_active=True).first()
-        repositories = list(subscription.covered()) if subscription else []
-        if not (missing := [each for each in repositories if (each, each.hides_money) not in made]):
+        # Read again once the figures are made: that takes time, in which their reader may leave or be limited.
+        wants = {"gets_monthly" if mail.is_monthly else "gets_weekly": True}
+        subscription = Subscription.objects.filter(pk=mail.subscription_id, is_active=True, **wants).first()
+        repositories = list(subscription.covered(monthly=mail.is_monthly)) if subscription else []
+        if not repositories or (seen := [(each.pk, each.hides_money) for each in repositories]) == made_for:
             break
-        for repository in missing:
-            made[repository, repository.hides_money] = _shared_digest(repository, _last_whole_day(mail.due_at))
-            claim.renew()
-    if subscription is None or not repositories:
+        made_for, write = seen, _writer(claim, repositories)
+    if subscription is None or write is None or not repositories:
         reason = "It had no repository that the subscriber may see." if subscription else "The subscription had ended."
         _update(claim, state=Mail.State.DROPPED, error=reason)
         claim.release()  # now, or the reason would be cleared as after a success
         return
-    digests = [made[repository, repository.hides_money] for repository in repositories]
     unsubscribe_url = site_url() + reverse("unsubscribe", args=[subscription.secret])
-    message = mailing.compose(digests, subscription.recipient, mail.message_id, unsubscribe_url)
+    message = mailing.compose(write(unsubscribe_url), subscription.recipient, mail.message_id, unsubscribe_url)
     kept = {"subject": message.subject, "text": message.body, "html": message.alternatives[0][0]}
     if _update(claim, **kept, repository_ids=[each.pk for each in repositories]):
         mailing.send(message)
         state = Mail.State.FILED if settings.EMAIL_FILE_PATH else Mail.State.SENT
         Mail.objects.filter(pk=mail.pk).update(state=state, sent_at=timezone.now())
+
+
+def _writer(claim: Claim[Mail], repositories: list[Repository]) -> Callable[[str], rendering.Letter]:
+    """Works out the figures. What it returns takes the link to unsubscribe."""
+    mail, digests = claim.row, []
+    for repository in repositories:
+        if mail.is_monthly:
+            refresh(repository, first_day=clock.day_number(month_before(mail.week)))
+        else:
+            digests.append(_shared_digest(repository, _last_whole_day(mail.due_at)))
+        claim.renew()
+    if mail.is_monthly:
+        return partial(monthly_letter, monthly_report(repositories, mail.week))
+    return partial(rendering.letter, digests)
 
 
 @cached(

@@ -1,15 +1,13 @@
-"""Turning digests into a message, and handing it to the mail server."""
+"""Turning a digest or a report into a message, and handing it to the mail server."""
 
 import smtplib
-from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import make_msgid, parseaddr
 
 from django.conf import settings
 from django.core.mail import EmailMessage, EmailMultiAlternatives, get_connection
 
-from ciboard.digest import rendering
-from ciboard.findings.weekly import WeeklyDigest
+from ciboard.digest.rendering import Letter
 from ciboard.text.untrusted import one_line
 from ingest.work.retries import TryLater
 
@@ -24,15 +22,12 @@ def new_message_id() -> str:
     return make_msgid(domain=domain if domain and domain.isascii() else "localhost")
 
 
-def compose(
-    digests: Sequence[WeeklyDigest], recipient: str, message_id: str, unsubscribe_url: str = ""
-) -> EmailMultiAlternatives:
+def compose(letter: Letter, recipient: str, message_id: str, unsubscribe_url: str = "") -> EmailMultiAlternatives:
     headers = {"Message-ID": message_id, "Auto-Submitted": "auto-generated"}
     if unsubscribe_url:
         headers |= {"List-Unsubscribe": f"<{unsubscribe_url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
-    text = rendering.as_text(digests, unsubscribe_url)
-    message = EmailMultiAlternatives(rendering.subject(digests), text, to=[recipient], headers=headers)
-    message.attach_alternative(rendering.as_html(digests, unsubscribe_url), "text/html")
+    message = EmailMultiAlternatives(letter.subject, letter.text, to=[recipient], headers=headers)
+    message.attach_alternative(letter.html, "text/html")
     return message
 
 

@@ -1,4 +1,4 @@
-"""Who gets the digest, and each week's mail to them."""
+"""Who gets the digest or the monthly report, and each mail to them."""
 
 import secrets
 from datetime import datetime
@@ -26,6 +26,8 @@ class Subscription(models.Model):
     member = models.OneToOneField(User, models.CASCADE, null=True, related_name="+")
     address = models.EmailField(default="")  # in lower case; empty for a member
     is_active = models.BooleanField(default=False)
+    gets_weekly = models.BooleanField(default=True)
+    gets_monthly = models.BooleanField(default=False)
     # A flag of its own, so that deleting the last chosen repository does not bring in the rest.
     follows_all = models.BooleanField(default=False)
     repositories = models.ManyToManyField(Repository, blank=True, related_name="+")
@@ -49,18 +51,28 @@ class Subscription(models.Model):
 
     @property
     def schedule(self) -> str:
+        monthly = f"the 2nd of each month at {self.hour:02}:00 {self.time_zone} (the monthly report)"
+        return " and ".join([self.weekly_schedule] * self.gets_weekly + [monthly] * self.gets_monthly)
+
+    @property
+    def weekly_schedule(self) -> str:
         return f"{WEEKDAYS[self.weekday]}s at {self.hour:02}:00 {self.time_zone}"
 
     @property
     def reach(self) -> str:
-        if self.follows_all and not (self.member and self.member.is_limited):
+        monthly = not self.gets_weekly
+        if self._takes_all(monthly) and not (self.member and self.member.is_limited):
             return "all repositories"
-        return ", ".join(repository.full_name for repository in self.covered()) or "no repository"
+        return ", ".join(repository.full_name for repository in self.covered(monthly=monthly)) or "no repository"
 
-    def covered(self) -> QuerySet[Repository]:
+    def covered(self, *, monthly: bool = False) -> QuerySet[Repository]:
         """Those that a mail sent now would cover."""
         allowed = visible_repositories(self.member) if self.member else Repository.objects.all()
-        return allowed if self.follows_all else allowed.filter(pk__in=self.repositories.values("pk"))
+        return allowed if self._takes_all(monthly) else allowed.filter(pk__in=self.repositories.values("pk"))
+
+    def _takes_all(self, monthly: bool) -> bool:
+        """A member's monthly report is the same as their page of it."""
+        return self.follows_all or (monthly and self.member is not None)
 
 
 class Mail(Retryable):
@@ -72,7 +84,8 @@ class Mail(Retryable):
         DROPPED = "dropped", "not sent"
 
     subscription = models.ForeignKey(Subscription, models.CASCADE, related_name="mails")
-    week = models.DateField()  # its Monday, in the subscriber's time zone
+    is_monthly = models.BooleanField(default=False)
+    week = models.DateField()  # its Monday, in the subscriber's time zone; for a report, the first day of its month
     due_at = models.DateTimeField()
     message_id = models.TextField()
     state = models.CharField(max_length=16, choices=State, default=State.WAITING, db_index=True)
@@ -84,10 +97,10 @@ class Mail(Retryable):
     repository_ids = models.JSONField(default=list)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["subscription", "week"], name="one_mail_a_week")]
+        constraints = [models.UniqueConstraint(fields=["subscription", "is_monthly", "week"], name="one_mail_a_period")]
 
     def __str__(self) -> str:
-        return f"Sending digest {self.pk}"
+        return f"Sending {'report' if self.is_monthly else 'digest'} {self.pk}"
 
     @property
     def next_try_at(self) -> datetime:

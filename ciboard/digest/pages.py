@@ -13,6 +13,8 @@ from django.views.decorators.http import require_http_methods, require_POST
 from ciboard.access.guards import member_required, repository_view, signed_in
 from ciboard.access.models import RefusedReset, User
 from ciboard.access.visibility import visible_repositories
+from ciboard.alerts.models import Channel
+from ciboard.alerts.pages import digest_and_alerts
 from ciboard.alerts.posting import last_error
 from ciboard.digest import rendering, schedule, subscriptions
 from ciboard.digest.delivery import BODY_KEPT_DAYS
@@ -29,10 +31,12 @@ _MOST_MAILS = 52
 @repository_page("digest", "Digest", filters=(), needs_executions=False)
 def preview(page: Page) -> HttpResponse:
     digests, user = [weekly_digest(page.repository)], page.request.user
-    own = Subscription.objects.filter(member=user, is_active=True).first() if isinstance(user, User) else None
+    weekly = Subscription.objects.filter(is_active=True, gets_weekly=True)
+    own = weekly.filter(member=user).first() if isinstance(user, User) else None
     return page.render(
         "digest/preview.html",
         answer="The mail that subscribers would get today, of the last seven whole days.",
+        chips=digest_and_alerts(page),
         subject=rendering.subject(digests),
         body=rendering.html_body(digests),
         subscription=own if own and own.covered().filter(pk=page.repository.pk).exists() else None,
@@ -48,7 +52,7 @@ def follow(request: HttpRequest, repository: Repository) -> HttpResponse:
         messages.error(request, "Give your account an email address first, and then subscribe.")
         return redirect("account")
     subscription = subscriptions.of_member(member)
-    subscriptions.subscribe(subscription, subscriptions.add(subscription, [repository]))
+    subscriptions.subscribe(subscription, subscriptions.add(subscription, [repository]), weekly=True)
     return redirect(page_path(repository.full_name, "digest"))
 
 
@@ -63,6 +67,8 @@ def own_subscription(request: HttpRequest) -> HttpResponse:
         subscriptions.subscribe(
             subscription,
             None if chosen["follows_all"] else chosen["repositories"],
+            weekly=chosen["mails"] != "monthly",
+            monthly=chosen["mails"] in ("monthly", "both"),
             weekday=chosen["weekday"],
             hour=chosen["hour"],
             time_zone=chosen["time_zone"],
@@ -78,9 +84,9 @@ def own_subscription(request: HttpRequest) -> HttpResponse:
         "next_at": schedule.next_at(subscription, timezone.now()) if subscription.is_active else None,
         "mails": [(mail, visible is None or visible.issuperset(mail.repository_ids)) for mail in recent],
         "body_kept_days": BODY_KEPT_DAYS,
+        "alert_errors": _alert_errors() if member.is_admin else [],
         "subscribers": _subscribers() if member.is_admin else None,
         "mail_folder": settings.EMAIL_FILE_PATH,
-        "alert_error": last_error() if member.is_admin and settings.ALERT_WEBHOOK_URL else "",
         "refused_resets": RefusedReset.objects.select_related("user") if member.is_admin else None,
         "links_are_guessed": not settings.PUBLIC_URL,
     }
@@ -118,6 +124,12 @@ def unsubscribe(request: HttpRequest, secret: str) -> HttpResponse:
     gets_mail = subscription and subscriptions.reaching(subscription.recipient).filter(is_active=True).exists()
     context = {"subscription": subscription, "gets_mail": gets_mail}
     return render(request, "digest/unsubscribe.html", context, status=200 if subscription else 404)
+
+
+def _alert_errors() -> list[str]:
+    own = Channel.objects.exclude(error="").values_list("repository__full_name", "error")
+    default = last_error() if settings.ALERT_WEBHOOK_URL else ""
+    return [default] * bool(default) + [f"{name}: {error}" for name, error in own]
 
 
 def _mails(member: User) -> QuerySet[Mail]:

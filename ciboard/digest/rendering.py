@@ -1,8 +1,8 @@
 """Digests as a subject, HTML, text, Markdown and JSON."""
 
 import quopri
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import css_inline
 from django.template.loader import render_to_string
@@ -22,6 +22,22 @@ Format = Literal["html", "text", "markdown", "json"]
 _MOST_BYTES = 90_000
 _MOST_IN_FULL = 6
 _MOST_IN_BRIEF = 40
+
+
+class Letter(NamedTuple):
+    subject: str
+    text: str
+    html: str
+
+
+def letter(digests: Sequence[WeeklyDigest], unsubscribe_url: str = "") -> Letter:
+    return Letter(subject(digests), as_text(digests, unsubscribe_url), as_html(digests, unsubscribe_url))
+
+
+def inlined(template: str, context: Mapping[str, object]) -> SafeString:
+    """Many mail readers drop a style sheet."""
+    body, styles = render_to_string(template, context).strip(), render_to_string("digest/mail.css")
+    return mark_safe(css_inline.inline_fragment(body, styles, load_remote_stylesheets=False))
 
 
 def render(digest: WeeklyDigest, format_: Format) -> str:
@@ -44,15 +60,13 @@ def as_html(digests: Sequence[WeeklyDigest], unsubscribe_url: str = "") -> str:
 
 def html_body(digests: Sequence[WeeklyDigest], unsubscribe_url: str = "") -> SafeString:
     """With its styles inlined. Repositories that do not fit get a line each, and the last of those only a count."""
-    sections, styles = _sections(digests), render_to_string("digest/mail.css")
+    sections = _sections(digests)
     in_full, in_brief = min(len(sections), _MOST_IN_FULL), _MOST_IN_BRIEF
     while True:
         context = _shares(sections, in_full, in_brief) | {"site": site_url(), "unsubscribe_url": unsubscribe_url}
-        body = css_inline.inline_fragment(
-            render_to_string("digest/body.html", context).strip(), styles, load_remote_stylesheets=False
-        )
+        body = inlined("digest/body.html", context)
         if len(quopri.encodestring(body.encode())) <= _MOST_BYTES or not (in_full or in_brief):
-            return mark_safe(body)
+            return body
         if in_full > 1 or not in_brief:
             in_full -= 1
         else:

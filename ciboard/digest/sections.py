@@ -8,6 +8,7 @@ from ciboard.findings.fix_first import Fix
 from ciboard.findings.fixed.returns import Returned
 from ciboard.findings.news import KIND_LABELS
 from ciboard.findings.weekly import Trend, WeeklyDigest
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.metrics.usage.summary import can_compare, judged_for
 from ciboard.runtime.server import site_url
 from ciboard.text import formats
@@ -19,6 +20,7 @@ _MOST_FINDINGS = {"new": 6, "continuing": 4, "fixed": 4}
 _MOST_GAPS = 3
 _LONGEST_REASON = 360
 _LONGEST_PATH = 500
+_LEAST_HOURS = 0.1
 
 
 @dataclass(frozen=True)
@@ -120,16 +122,19 @@ def _scale(digest: WeeklyDigest) -> str:
     text = f"{formats.plural(week.runs, 'run')}, {formats.plural(week.executions, 'execution')}"
     if week.gpu_hours_judged.known:
         text += f", {formats.hours(week.gpu_hours)} of GPU time"
+    if cost := cost_words(week.price, week.gpu_hours, whole=True):
+        text += f" for {cost}"
     if week.gpu_hours_assumed:
         text += f" ({formats.hours(week.gpu_hours_assumed)} assuming one GPU)"
     if digest.gpu_hours_wasted:
-        text += f". Of that, {formats.hours(digest.gpu_hours_wasted)} went to flakes, timeouts and cancelled jobs"
+        wasted = "at least " * digest.may_waste_more + formats.hours(digest.gpu_hours_wasted)
+        text += f". Of that, {wasted} went to flakes, timeouts and cancelled jobs"
     return f"{text}.{_returned(digest.returned)}"
 
 
 def _returned(week: Returned) -> str:
-    """Nothing, unless the saving stands out from chance."""
-    if week.gpu_hours_returned <= week.gpu_hours_margin:
+    """Nothing, unless the saving stands out from chance, and is worth a sentence."""
+    if week.gpu_hours_returned <= max(week.gpu_hours_margin, _LEAST_HOURS):
         return ""
     hours = f"{formats.hours(week.gpu_hours_returned)} (± {formats.hours(week.gpu_hours_margin)})"
     money = f", or about {formats.money(week.cost_returned, week.currency or '')}" if week.cost_returned else ""

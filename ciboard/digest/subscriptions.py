@@ -68,7 +68,8 @@ def _hand_over(given: Subscription, member: User) -> None:
     else:
         given.is_active = False  # It stays, for its mails and their links to unsubscribe.
         if own.is_active:
-            subscribe(own, None if given.follows_all else add(own, list(given.repositories.all())))
+            both = None if given.follows_all else add(own, list(given.repositories.all()))
+            subscribe(own, both, weekly=given.gets_weekly or None, monthly=given.gets_monthly or None)
     given.save()
 
 
@@ -77,12 +78,21 @@ def subscribe(
     subscription: Subscription,
     repositories: Iterable[Repository] | None,
     *,
+    weekly: bool | None = None,
+    monthly: bool | None = None,
     weekday: int | None = None,
     hour: int | None = None,
     time_zone: str | None = None,
 ) -> None:
-    """None stands for all repositories, later ones too, and leaves a part of the schedule as it is."""
+    """None stands for all repositories, later ones too, and leaves a kind of mail or a part of the schedule as it is.
+
+    One that begins, or begins again, gets only the kinds that are asked for: by default the weekly digest.
+    """
     before = subscription.is_active, subscription.schedule
+    if not subscription.is_active:
+        subscription.gets_weekly, subscription.gets_monthly = not monthly, False
+    subscription.gets_weekly = subscription.gets_weekly if weekly is None else weekly
+    subscription.gets_monthly = subscription.gets_monthly if monthly is None else monthly
     subscription.weekday = subscription.weekday if weekday is None else weekday
     subscription.hour = subscription.hour if hour is None else hour
     subscription.time_zone = time_zone or subscription.time_zone
@@ -101,6 +111,6 @@ def add(subscription: Subscription, repositories: list[Repository]) -> list[Repo
 
 
 def unsubscribe(subscription: Subscription) -> None:
-    """Ends every digest to its recipient."""
+    """Ends every mail to its recipient."""
     subscription.is_active = False
     reaching(subscription.recipient).update(is_active=False)

@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from ciboard.findings.fix_first import Fix, Ranked, ranked_as
 from ciboard.findings.fixed.courses import course_of
 from ciboard.findings.fixed.returns import Fixed, as_fixed
+from ciboard.findings.fixed.reviewing import fields_of
 from ciboard.findings.ids import FixKind
 from ciboard.findings.models import FindingState
 from ciboard.rollups.window import DEFAULT_DAYS, Filters, Naming, Window
@@ -49,6 +51,34 @@ class DayOfFinding:
     work: int
     affected: int
     gpu_hours: float
+
+
+@dataclass(frozen=True)
+class FindingDetail(Followed):
+    """As in the list of findings. `listed` is its entry in Fix first for the window, if any, with the patch.
+
+    `days` are the window's, whatever its other filters.
+    """
+
+    listed: Fix | None
+    days: list[DayOfFinding]
+
+
+def find(window: Window, id_: str) -> tuple[FindingState, Ranked | None] | None:
+    """The state is unsaved for one that no review has met yet, or that only some filters bring out."""
+    listed = ranked_as(window, id_)
+    if stored := FindingState.objects.filter(repository=window.repository, key=id_).first():
+        return stored, listed
+    return (FindingState(key=id_, **fields_of(listed, clock.today())), listed) if listed else None
+
+
+def finding_detail(window: Window, id_: str) -> FindingDetail | None:
+    if (found := find(window, id_)) is None:
+        return None
+    state, listed = found
+    now = as_followed(window.repository, state)
+    fix = listed.with_patch() if listed and now.status != "fixed" else None
+    return FindingDetail(**vars(now), listed=fix, days=days_of(window, state))
 
 
 def followed_findings(repository: Repository) -> list[Followed]:

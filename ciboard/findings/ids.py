@@ -13,6 +13,7 @@ FixKind = Literal[
     "red_default_branch",
     "lost_runners",
     "flaky_step",
+    "flaky_test",
     "infrastructure",
     "slowdown",
     "cache_misses",

@@ -38,6 +38,10 @@ class FindingState(models.Model):
         return Topic(**self.about)
 
     @property
+    def is_in_hand(self) -> bool:
+        return bool(self.owner_id or self.issue_url) or self.is_expected or self.is_snoozed
+
+    @property
     def is_snoozed(self) -> bool:
         return self.snoozed_until is not None and self.snoozed_until > clock.today()
 

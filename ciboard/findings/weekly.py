@@ -75,6 +75,7 @@ class WeeklyDigest:
     quiet: bool
     actions: list[Fix]
     gpu_hours_wasted: float
+    may_waste_more: bool
     returned: Returned
     findings: list[Finding]
     summary: Summary
@@ -95,7 +96,7 @@ def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDi
     compared = period_to_compare(known, week)
     now, then = summary(week), summary(compared) if compared else None
     found, trends, warning = findings(week, compared), _trends(now, then), _warning(known, week)
-    news = _headlines(week, found, now, trends)
+    news, used = _headlines(week, found, now, trends), usage(week)
     calm = "a quiet week" if now.executions else "no job ran"
     if now.timeouts_judged.is_blind or now.flakes_judged.is_blind:
         calm = "nothing new in what could be measured"
@@ -107,7 +108,8 @@ def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDi
         warning=warning[1] if warning else None,
         quiet=not (warning or news),
         actions=fix_first(_as_on_the_page(week), _MOST_ACTIONS),
-        gpu_hours_wasted=usage(week).gpu_hours_wasted,
+        gpu_hours_wasted=used.gpu_hours_wasted,
+        may_waste_more=used.may_waste_more,
         returned=returned(week),
         findings=found,
         summary=now,

@@ -16,6 +16,7 @@ from ingest.models import Name, Repository
 from ingest.store import names
 
 DAY_PATTERN = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_MONTH_PATTERN = "2[0-9]{3}-(0[1-9]|1[0-2])"
 
 
 class BadParameterError(Exception):
@@ -102,6 +103,7 @@ class SelectionParameters(BaseModel):
     outcome: OutcomeName = optional("How the execution ended.")
     failed: bool = optional("Only those that failed or timed out, or only the others.")
     step: Text = optional("Only those in which this step failed.")
+    test: Text = optional("Only those whose log names this test as failed.")
     flake: bool = optional("Only flakes, or only the others.")
     near_miss: bool = optional("Only successes that took 90% of their limit or more, or only the others.")
     mirror: bool = optional("Only summary jobs that failed because another had, or only the others.")
@@ -129,3 +131,16 @@ class SelectionParameters(BaseModel):
 
 class FixParameter(BaseModel):
     fix: Text = optional("Only those that a fix counts, by its `id` in `fix-first`. Give the same filters as there.")
+
+
+class MonthParameter(BaseModel):
+    month: Annotated[str, Field(json_schema_extra={"pattern": f"^{_MONTH_PATTERN}$"})] = optional(
+        "As YYYY-MM, in UTC. By default the last that is over."
+    )
+
+    def first_day(self) -> date | None:
+        if self.month is None:
+            return None
+        if not re.fullmatch(_MONTH_PATTERN, self.month.strip()):
+            raise BadParameterError("month", "Give a month as YYYY-MM, in the years 2000 to 2999.")
+        return date.fromisoformat(f"{self.month.strip()}-01")

@@ -19,6 +19,7 @@ VARIABLES = {
     "CIBOARD_MEMORY_MB": "512",
     "CIBOARD_EMAIL_FROM": "ciboard <ciboard@localhost>",
     "CIBOARD_ALERT_WEBHOOK_URL": "",
+    "CIBOARD_TOKEN": "",
     "DATABASE_URL": "",
     "REDIS_URL": "",
     "EMAIL_URL": "",

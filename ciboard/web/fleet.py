@@ -8,19 +8,22 @@ from django.shortcuts import render
 
 from ciboard.access.visibility import visible_repositories
 from ciboard.metrics.fleet.load import FleetPool, fleet_pools, pool_load
-from ciboard.metrics.fleet.totals import OTHER_WORK, FleetDimension, FleetUsage, fleet_total, fleet_usage
+from ciboard.metrics.fleet.totals import OTHER_WORK, FleetDimension, FleetUsage, fleet_usage, total_usage
 from ciboard.metrics.fleet.view import FleetView
 from ciboard.metrics.parameters import BadParameterError
 from ciboard.rollups.coverage import coverage
+from ciboard.rollups.window import Filters
 from ciboard.text import formats
 from ciboard.text.paths import page_path
+from ciboard.web.pages.parts.basis import basis
 from ciboard.web.pages.parts.columns import NONE, duration_column, hidden, hours_column
 from ciboard.web.pages.parts.filters import PERIOD, controls, has_dates_swapped, read_filters
-from ciboard.web.pages.parts.wording import assumed_part
+from ciboard.web.pages.parts.wording import assumed_part, notes
 from ciboard.web.pages.pools_figures import load_chart
 from ciboard.web.pages.pools_tables import capacity_words, pool_name
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, HtmlTable, render_page
+from ingest.models import Repository
 
 _TITLES: dict[FleetDimension, str] = {"repository": "Repository", "model": "GPU model", "pool": "Pool"}
 _POOLS_ON_A_PAGE = 8
@@ -40,21 +43,21 @@ def show(request: HttpRequest) -> HttpResponse:
     except BadParameterError as error:
         return render(request, "fleet.html", {"error": error}, status=400)
     view, period = FleetView(visible, filters), {name: given[name] for name in PERIOD if name in given}
-    rows, total = fleet_pools(view), fleet_total(view)
+    rows, total = fleet_pools(view), total_usage(view.windows)
     pools, seen = _pools_table(request, rows, period), {(pool.host, pool.owner, pool.name): pool for pool in view.pools}
     charts = [
         load_chart(f"load-{at}", _pool_title(row, rows), load, row.capacity, _pool_url(row, period))
         for at, row in enumerate(pools.page)
         if (load := pool_load(view, seen[row.host, row.owner, row.pool]))
     ]
-    behind = [each.full_name for each in visible if (known := coverage(each)).behind or known.days_pending]
     context = {
         "filters": filters,
         "bar": {
             "controls": controls(view.windows[0], request.GET, PERIOD),
             "has_dates_swapped": has_dates_swapped(request.GET),
         },
-        "behind": ", ".join(behind[:_MOST_NAMED]) + " and others" * (len(behind) > _MOST_NAMED),
+        **_notices(visible),
+        "basis": basis(Filters(filters.since, filters.until)),
         "answer": _answer(total, rows) if total.executions else "",
         "stats": _stats(view, total),
         "tables": [*(_usage_table(request, view, by, period) for by in _TITLES), pools] if total.executions else [],
@@ -63,12 +66,27 @@ def show(request: HttpRequest) -> HttpResponse:
     return render_page(request, "fleet.html", context)
 
 
+def _notices(repositories: list[Repository]) -> dict[str, object]:
+    """A fault that is not one repository's own holds for all, so it is told once."""
+    known = {each.full_name: coverage(each) for each in repositories}
+    return {
+        "failing": next((each for each in known.values() if each.error_kind in ("unreachable", "storage")), None),
+        "stale": _some([name for name, each in known.items() if each.state in ("error", "stalled")]),
+        "behind": _some([name for name, each in known.items() if each.behind or each.days_pending]),
+    }
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + " and others" * (len(names) > _MOST_NAMED)
+
+
 def _answer(total: FleetUsage, pools: list[FleetPool]) -> str:
     users = formats.plural(len({name for pool in pools for name in pool.repositories}), "repository")
     said = f"{users} ran {formats.plural(total.executions, 'execution')}."
     if total.gpu_hours:
-        hours, wasted = formats.count(total.gpu_hours), formats.percent(total.wasted_share)
-        said = f"{users} used {hours} GPU-hours, and wasted {wasted}."
+        wasted = f"wasted {'at least ' * total.may_waste_more}{formats.percent(total.wasted_share)}"
+        wasted = "the wasted part is not measured" if total.wasted_share is None else wasted
+        said = f"{users} used {formats.count(total.gpu_hours)} GPU-hours, and {wasted}."
     if pools and pools[0].wait_hours:
         said += f" Jobs waited most on “{_pool_title(pools[0], pools)}”: {formats.hours(pools[0].wait_hours)}."
     return said
@@ -96,6 +114,11 @@ def _cost(row: FleetUsage) -> str:
     return NONE if row.other_work else formats.money(row.cost, row.currency or "")
 
 
+def _waste_note(row: FleetUsage) -> str:
+    cost = formats.money(row.cost_wasted, row.currency or "") if row.cost_wasted else ""
+    return notes(formats.percent(row.wasted_share) + " or more" * row.may_waste_more, cost) if row.wasted_share else ""
+
+
 def _priced(row: FleetUsage) -> str:
     return "" if row.priced_share in (None, 1) else f"for {formats.percent(row.priced_share)} of the GPU-hours"
 
@@ -120,7 +143,7 @@ def _usage_table(request: HttpRequest, view: FleetView, by: FleetDimension, peri
             "gpu_hours_wasted",
             "Wasted",
             text=lambda row: NONE if row.other_work else formats.hours(row.gpu_hours_wasted),
-            note=lambda row: formats.percent(row.wasted_share) if row.wasted_share else None,
+            note=_waste_note,
         ),
         Column("cost", "Cost", text=_cost, numeric=True, note=_priced, hidden=all(row.cost is None for row in rows)),
         Column("executions", "Executions", numeric=True),

@@ -19,6 +19,7 @@ from ciboard.metrics.executions.commits import Commit, commits_of
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.failures.health import RedJob, deciding_executions, health
 from ciboard.metrics.judged import Judged
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.metrics.usage.summary import Summary, summary
 from ciboard.rollups.coverage import Coverage, coverage, is_being_rebuilt
 from ciboard.rollups.models import Rollup
@@ -29,7 +30,7 @@ from ciboard.web.adding import AddForm, missing_token, owner_notices, unconfirme
 from ciboard.web.pages.parts.badges import Badge, sync_badge
 from ciboard.web.pages.parts.frame import NavLink, Page
 from ciboard.web.pages.parts.unjudged import FLAKES, GPU_HOURS, TIMEOUTS, Lack
-from ciboard.web.pages.parts.wording import assumed_part
+from ciboard.web.pages.parts.wording import beside_hours
 from ciboard.web.stats import Stat
 from ingest.github.app import app_in_use, has_variables, stored_app
 from ingest.models import Repository, SyncState
@@ -153,7 +154,8 @@ def _figures(name: str, totals: Summary) -> list[Stat]:
         of_all, url = f"of {formats.plural(totals.executions, 'execution')}", page_path(name, "executions", **selection)
         return replace(lack.stat(label, count, judged, of_all, url), count=judged.measured(count))
 
-    hours = assumed_part(totals.gpu_hours, totals.gpu_hours_assumed) if totals.gpu_executions else "no GPU job"
+    cost = cost_words(totals.price, totals.gpu_hours, whole=True)
+    hours = beside_hours(totals.gpu_hours, totals.gpu_hours_assumed, cost) if totals.gpu_executions else "no GPU job"
     restores = f"{totals.cache_hits:,} of {totals.cache_restores:,}" if totals.cache_restores else "no log shows any"
     unstarted = f"{totals.never_started:,} never started" if totals.never_started else ""
     if totals.wait_p95_seconds is None:

@@ -29,7 +29,7 @@
 
   // Back brings a page's fields as they were left, which is with the next page's filters.
   addEventListener("pageshow", ({ persisted }) => {
-    if (persisted) document.querySelector("form.filters")?.reset();
+    if (persisted) for (const form of document.querySelectorAll('form[autocomplete="off"]')) form.reset();
   });
 
   document.addEventListener("submit", (event) => {

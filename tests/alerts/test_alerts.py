@@ -16,40 +16,10 @@ from ingest.store import store
 from ingest.sync import queue, ranks
 from ingest.work.claims import claim
 from tests.support import payloads
+from tests.support.alerting import NOW, synced
 from tests.support.attempts import GPU, PULL, attempts, series, unfinished
 from tests.support.payloads import DAY
 from tests.support.tasks import sweep, work
-
-# Minutes after the start of the test histories.
-NOW = 9 * DAY + 600
-
-
-class Time:
-    def __init__(self, traveller):
-        self._traveller, self.now = traveller, NOW
-
-    def passes(self, minutes, *, every=5, syncing=True):
-        """With a look for alerts at each step."""
-        for _ in range(minutes // every):
-            self._traveller.shift(timedelta(minutes=every))
-            self.now += every
-            if syncing:
-                SyncState.objects.update(polled_at=clock.now())
-            sweep("rollups.sweep_days", "rollups.sweep_series", "alerts.sweep_repositories")
-
-
-def synced(repository):
-    now = clock.now()
-    SyncState.objects.create(repository=repository, since=now - 90 * clock.DAY, is_backfilled=True, polled_at=now)
-    return repository
-
-
-@pytest.fixture
-def time(repository, webhook, settings):
-    settings.ALERT_WEBHOOK_URL, settings.PUBLIC_URL = webhook.url, "https://ci.example.com"
-    with time_machine.travel(payloads.START + timedelta(minutes=NOW), tick=False) as traveller:
-        synced(repository)
-        yield Time(traveller)
 
 
 def test_a_red_job_is_told_once_and_so_is_its_recovery(time, repository, webhook):
@@ -180,12 +150,12 @@ def test_a_post_during_a_look_is_not_undone(time, repository, webhook, monkeypat
 def test_an_alert_that_a_look_drops_during_its_post_still_has_its_recovery_told(time, repository, webhook, monkeypatch):
     series(repository, NOW - 120, ".F")
 
-    def during_a_look(text, post=posting.post_text):
+    def during_a_look(text, channel, post=posting.post_text):
         monkeypatch.undo()
         series(repository, time.now - 20, ".")
         sweep("rollups.sweep_days")
         checking.check(repository.pk)
-        return post(text)
+        return post(text, channel)
 
     monkeypatch.setattr(posting, "post_text", during_a_look)
     time.passes(60, every=10)

@@ -17,6 +17,7 @@ from ciboard.access.models import User
 from ciboard.access.tokens import create_token, revoke
 from ciboard.api.app import api
 from ciboard.api.routes import ROUTES
+from ciboard.findings.models import FindingState
 from ciboard.metrics.durations.percentiles import durations
 from ciboard.metrics.executions.listing import Execution, Selection
 from ciboard.metrics.parameters import SelectionParameters, WindowParameters
@@ -27,6 +28,8 @@ from ingest.base import clock
 from ingest.models import Repository, SyncState
 from ingest.store import store, store_pulls
 from tests.support import payloads
+from tests.support.attempts import failed_test
+from tests.support.history import add_log
 from tests.support.pull_requests import pull
 
 PREFIX = "/api/v1/repos/{owner}/{repo}/"
@@ -49,7 +52,13 @@ def addresses(document, repository, execution):
             query = {key: execution[key] for key in ("workflow", "job")} if path.endswith(("/legs", "/moves")) else {}
             query |= {"workflow": execution["workflow"], "policy": "stop_on_failure"} if "/what-if" in path else {}
             query |= {"head": "unlisted"} if path.endswith("/by-head") else {}
-            values = {"id": id_, "sha": execution["commit"], "number": execution["pull_request"] or 1}
+            query |= {"test": execution["test"]} if path.endswith("/by-name") else {}
+            values = {
+                "finding": execution["finding"],
+                "id": id_,
+                "sha": execution["commit"],
+                "number": execution["pull_request"] or 1,
+            }
             found[path] = path.format(owner=owner, repo=name, **values) + f"?{urlencode(query)}"
     return found
 
@@ -60,7 +69,8 @@ def bearer(secret):
 
 def add_failure(repository):
     run = payloads.run()
-    store(repository, [run], [payloads.job(run, steps=[("Test", "failure", 5)])])
+    store(repository, [run], [job := payloads.job(run, steps=[("Test", "failure", 5)])])
+    add_log(repository, job, failed_test())
     refresh(repository)
 
 
@@ -69,7 +79,9 @@ def execution(bot, repository):
     store_pulls(repository, [pull(1, "idle")])
     store(repository, [payloads.run(event="pull_request", head_branch="unlisted")])
     add_failure(repository)
-    return bot.get(f"{BASE}/executions").json()["items"][0]
+    finding = FindingState.objects.create(repository=repository, key="a" * 16, about={"kind": "lost_runners"})
+    names = {"finding": finding.key, "test": "tests/test_model.py::test_a"}
+    return bot.get(f"{BASE}/executions").json()["items"][0] | names
 
 
 def test_every_route_answers_each_caller_rightly(document, bot, repository, execution):
@@ -118,6 +130,8 @@ def test_every_reply_has_its_schema_and_each_key_identifies_a_row(document, bot,
     broken = {"job": demo.planted.broken.job, "outcome": "failure"}
     execution = bot.get(f"/api/v1/repos/{name}/executions", broken).json()["items"][0]
     execution["pull_request"] = bot.get(f"/api/v1/repos/{name}/pulls").json()["items"][0]["number"]
+    execution["finding"] = bot.get(f"/api/v1/repos/{name}/fix-first").json()["items"][0]["id"]
+    execution["test"] = bot.get(f"/api/v1/repos/{name}/tests").json()["items"][0]["test"]
     keys = {PREFIX + route.path: route.key.split() for route in METRICS}
     for path, url in addresses(document, name, execution).items():
         if path.endswith("/by-head"):  # The demo has every number, and the reply is that of `pulls/{number}`.
@@ -138,6 +152,9 @@ def test_any_span_is_allowed(document, bot, execution, span):
     for path, url in addresses(document, "acme/trainer", execution).items():
         if any(parameter["name"] == "since" for parameter in document["paths"][path]["get"]["parameters"]):
             body = bot.get(f"{url}&since={since}&until={until}").json()
+            if since == until and path.endswith("/by-name"):  # No log names the test on that day.
+                assert body["status"] == 404
+                continue
             assert (body["since"], body["until"]) == (since, until), path
 
 

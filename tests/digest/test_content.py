@@ -138,7 +138,7 @@ def test_names_stay_text_in_every_format(synced):
     assert not re.search(r"<|@\w|evil\.example|://|\[|\*\*|`|#1|^Bcc", markdown, re.MULTILINE)
     assert "\nBcc" not in rendering.render(digest, "text")
     assert json.loads(rendering.render(digest, "json"))["findings"][0]["job"] == HOSTILE
-    message = mailing.compose([digest], "list@example.com", "<1@example.com>")
+    message = mailing.compose(rendering.letter([digest]), "list@example.com", "<1@example.com>")
     assert "is red" in message.subject
     assert not re.search(r"=\?|\n", message.subject)
 

@@ -1,23 +1,26 @@
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.core.management import call_command
+from django.utils import timezone
 
 from ciboard.access.models import User
 from ciboard.findings import deciding
-from ciboard.findings.fix_first import fix_first
+from ciboard.findings.fix_first import fix_first, ranked_as
 from ciboard.findings.fixed.returns import fixed, returned
-from ciboard.findings.fixed.reviewing import review
+from ciboard.findings.fixed.reviewing import _remember, remember_test, review
 from ciboard.findings.following import followed_findings
 from ciboard.findings.models import FindingState, Respite
 from ciboard.findings.weekly import weekly_digest
 from ciboard.rollups.rebuilding import refresh
-from ingest.models import Repository
+from ciboard.rollups.window import Naming
+from ingest.models import Job, Repository
 from ingest.store import store
 from tests.support import payloads
-from tests.support.attempts import GPU, attempts, series
+from tests.support.attempts import GPU, attempts, failed_test, series
 from tests.support.flaky_history import Flaky, date_of, simulate
-from tests.support.history import mark_synced, window
+from tests.support.history import add_log, annotate, mark_synced, window
 from tests.support.payloads import DAY
 from tests.support.pull_requests import cpu, gpu, push
 from tests.support.tasks import sweep
@@ -135,3 +138,55 @@ def test_id_and_notes_outlast_a_new_name_a_rebuild_and_a_move(repository, tmp_pa
     assert (after.id, after.status, state.owner.email) == (before.id, "snoozed", "member@example.com")
     assert ("v0.9" in before.title, "v0.10" in after.title) == (True, True)
     assert [note.text for note in state.notes.all()][:2] == ["took it", "The seed is not set."]
+
+
+def test_a_fixed_test_is_credited_once_and_not_to_its_step_too(repository):
+    simulate(repository, [Flaky("train", 0.3, fixed_on=-2)], range(-15, 10), 8)
+    for job in Job.objects.filter(conclusion="failure"):
+        add_log(repository, {"id": job.github_id, "started_at": payloads.stamp(0)}, failed_test())
+    as_step = reviewed(repository)["flaky_step"].fixes[0]
+
+    remember_test(window(repository).named_by(Naming.SERIES), "tests/test_model.py::test_a")
+    found = reviewed(repository)
+
+    assert (found["flaky_test"].status, found["flaky_test"].fixes[0].stopped_at) == ("fixed", as_step.stopped_at)
+    assert returned(window(repository)).gpu_hours_returned == as_step.gpu_hours_returned > 20
+
+
+def test_two_findings_of_the_same_timeouts_are_credited_once(repository):
+    for number, at in enumerate(range(-20 * DAY, 9 * DAY, 240)):
+        hangs = number % 3 == 0 and at < -2 * DAY
+        (job,) = series(
+            repository, at, ".", steps=[("Test", "cancelled" if hangs else "success", 60 if hangs else 10)], **GPU
+        )
+        if hangs:
+            annotate(repository, job, "The job has exceeded the maximum execution time of 1h0m0s")
+    once = reviewed(repository)["time_limit"].fixes[0].gpu_hours_returned
+    twin = FindingState.objects.get(about__kind="time_limit")
+    twin.pk, twin.key, twin.about["subject"] = None, "twin", "" if twin.about["subject"] else "hung"
+    twin.save()
+
+    reviewed(repository)
+
+    assert sum(each.gpu_hours_returned for each in fixed(window(repository)) if each.kind == "time_limit") == once > 0
+
+
+def test_a_policy_in_force_is_still_measured_when_another_gate_is_advised(repository):
+    for number, at in enumerate(range(-20 * DAY, 9 * DAY, 240)):
+        is_late = at >= -2 * DAY
+        lint = cpu("lint", 5, "F" if number % 3 == 0 else ".")
+        train = gpu("train", 10, "C") if number % 3 == 0 and is_late else gpu("train", 65)
+        push(repository, at, [lint, train], branch=f"change-{number}")
+    gate = FindingState.objects.get(key=reviewed(repository)["gate"].id)
+    FindingState.objects.filter(pk=gate.pk).update(policy=gate.policy | {"minutes": 1}, last_listed_on=date_of(0))
+
+    _remember(repository, ranked_as(window(repository), gate.key), date_of(10))
+
+    assert FindingState.objects.get(pk=gate.pk).policy == gate.policy | {"minutes": 1}
+
+
+def test_a_fix_whose_counted_days_are_over_is_final(repository):
+    simulate(repository, [Flaky("train", 0.4, fixed_on=-2)], range(-15, 10), 6)
+    before = reviewed(repository)["flaky_step"].fixes
+    with time_machine.travel(timezone.now() + timedelta(138)):  # Only a day or two of the flake is still in view.
+        assert reviewed(repository)["flaky_step"].fixes == before != []

@@ -18,7 +18,7 @@ from ciboard.rollups.rebuilding import refresh
 from ingest.models import Owner, Repository
 from ingest.store import store_pulls
 from tests.support import payloads
-from tests.support.attempts import GPU, attempts
+from tests.support.attempts import GPU, attempts, failed_test
 from tests.support.history import mark_synced
 from tests.support.pull_requests import pull
 
@@ -31,6 +31,9 @@ SITE = {
     "": (MEMBERS, ADMINS),
     "search/": (MEMBERS, NOBODY),
     "fleet/": (MEMBERS, NOBODY),
+    "report/": (MEMBERS, NOBODY),
+    "report/subscribe": (NOBODY, MEMBERS),
+    "api/v1/report": (MEMBERS, NOBODY),
     "dismiss/repository/<int:repository_id>/": (NOBODY, ADMINS),
     "dismiss/owner/<int:owner_id>/": (NOBODY, ADMINS),
     "webhooks/github": (NOBODY, NOBODY),
@@ -106,7 +109,7 @@ def routes(patterns=None, prefix=""):
 @pytest.fixture
 def world(repository, settings):
     settings.API_REQUESTS_PER_MINUTE, settings.GITHUB_TOKEN = 0, "a-token"
-    job, _ = attempts(repository, 0, "F.", name="secret-job", **GPU)
+    job, _ = attempts(repository, 0, "F.", name="secret-job", log=failed_test(), **GPU)
     attempts(repository, 100, ".", run={"event": "pull_request", "head_branch": "fix"})
     store_pulls(repository, [pull(7, "idle")])
     Repository.objects.update(host="127.0.0.1")
@@ -124,6 +127,7 @@ def world(repository, settings):
     subscription = Subscription.objects.create(member=viewer, is_active=True)
     now = timezone.now()
     mail = Mail.objects.create(subscription=subscription, week=now.date(), due_at=now, html="A mail")
+    finding = FindingState.objects.create(repository=repository, key="a" * 16, about={"kind": "lost_runners"})
     values = {
         "owner": "acme",
         "run_id": job["run_id"],
@@ -139,7 +143,8 @@ def world(repository, settings):
         "account_id": GitHubAccount.objects.create(github_id=2, login="removed").pk,
         "subscription_id": subscription.pk,
         "mail_id": mail.pk,
-        "finding_id": FindingState.objects.create(repository=repository, key="a1", about={"kind": "lost_runners"}).key,
+        "finding_id": finding.key,
+        "finding": finding.key,
     }
     clients = {role: Client() for role in EVERYONE}
     for role, member in members.items():
@@ -156,6 +161,7 @@ def address(world, route, name="trainer"):
     query += f"?workflow={payloads.WORKFLOW}&policy=stop_on_failure" * (
         "/what-if" in route and route.startswith("api/")
     )
+    query += "?test=tests/test_model.py::test_a" * route.endswith(("/test", "/by-name"))
     return f"/{path}{query}" + "?head=fix" * route.endswith("/by-head")
 
 
@@ -227,7 +233,7 @@ def test_the_routes_of_a_repository(world, is_public, sighted):
         actors = REPOSITORY_ACTIONS.get(route.partition("<name>/")[2])
         readers = OWNERS if route.endswith("/acting/dry-run") else sighted
         expected[route] = (NOBODY, tuple(role for role in actors if role in sighted)) if actors else (readers, NOBODY)
-        if route.endswith("finding_id>"):
+        if route.endswith(("finding_id>", "/test")):
             expected[route] = (readers, ADMINS)
         found[route] = served(world, address(world, route))
     assert found == expected

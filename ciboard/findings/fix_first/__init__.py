@@ -29,6 +29,7 @@ _SOURCES = (
     sources.red_default_branch,
     sources.lost_runners,
     sources.infrastructure,
+    sources.flaky_tests,
     sources.flaky_steps,
     sources.slowdowns,
     sources.cache_misses,

@@ -4,6 +4,7 @@ from ciboard.metrics.durations.regressions import Regression
 from ciboard.metrics.executions.commits import Commits
 from ciboard.metrics.failures.health import RedJob
 from ciboard.metrics.flakiness.ranking import RankedFlake
+from ciboard.metrics.testcases.owners import Owners
 from ciboard.metrics.timeouts.advice import TimeoutAdvice
 from ciboard.text.names import shorten_all
 from ciboard.text.untrusted import one_line
@@ -48,6 +49,15 @@ def for_flake(row: RankedFlake) -> str:
     if row.tests:
         return f"Fix or quarantine {' and '.join(shorten_all(row.tests[:2], 120).values())}."
     return FOR_CLASS.get(row.failure_class, "Compare the logs of a failing attempt and of the one that then passed.")
+
+
+def flaky_test_title(name: str) -> str:
+    return f"The test {name} is flaky"
+
+
+def for_flaky_test(owners: Owners | None) -> str:
+    whose = f" CODEOWNERS gives it to {one_line(', '.join(owners.names), 120)}." if owners and owners.names else ""
+    return f"Fix or quarantine it.{whose}"
 
 
 def median_of(row: Regression) -> str:

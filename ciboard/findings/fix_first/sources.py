@@ -7,6 +7,7 @@ import numpy as np
 
 from ciboard.findings.fix_first import advice
 from ciboard.findings.fix_first.ledger import Candidate, Charge, Ledger
+from ciboard.findings.flaky_tests import claimed_by_tests
 from ciboard.metrics.caches.costs import cache_costs, cache_drops, hours_lost_to_misses
 from ciboard.metrics.durations.regressions import hours_added_by_slowdowns, regressions
 from ciboard.metrics.executions.commits import commits_of
@@ -14,6 +15,7 @@ from ciboard.metrics.failures.causes import INFRASTRUCTURE_CLASSES, USUAL_DAYS, 
 from ciboard.metrics.failures.health import health
 from ciboard.metrics.flakiness.ranking import costliest_flakes, infrastructure_flakes
 from ciboard.metrics.runners.suspects import excess_failure_hours, suspects
+from ciboard.metrics.testcases.owners import owners_of
 from ciboard.metrics.timeouts.advice import hours_saved_by_limit, timeout_advice
 from ciboard.metrics.timeouts.patching import limit_patch
 from ciboard.metrics.timeouts.wording import remedy_for
@@ -23,6 +25,8 @@ from ciboard.rollups.codes import CLASS_NAMES, Outcome
 from ciboard.rollups.series.names import shape
 from ciboard.rollups.spans import at_least
 from ciboard.rollups.window import JobName
+from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import distinct
 from ciboard.text import formats
 from ciboard.text.names import shorten, shorten_all
 from ciboard.text.untrusted import one_line
@@ -145,6 +149,28 @@ def lost_runners(ledger: Ledger) -> list[Charge]:
         if row.flakes > 1 and ledger.is_recent(row.last_flake_at)
     }
     return ledger.charge(candidates, ledger.executions["pool"], lost)
+
+
+def flaky_tests(ledger: Ledger) -> list[Charge]:
+    table, claims = ledger.executions, claimed_by_tests(ledger.window)
+    if not claims.any():
+        return []
+    tests = Groups(claims[claims > 0])
+    texts, jobs = ledger.window.texts(tests.keys), distinct(tests, table["job"][claims > 0])
+    owners, names = owners_of(ledger.window.repository, texts.values()), shorten_all(texts.values(), 120)
+    candidates = {
+        id_: Candidate(
+            "flaky_test",
+            (advice.flaky_test_title(names[texts[id_]]), ""),
+            advice.for_flaky_test(owners[texts[id_]]),
+            f"It failed in {formats.plural(count, 'execution')} of {formats.plural(in_jobs, 'job')} that later passed "
+            "on the same code.",
+            ledger.page("test", test=texts[id_]),
+            subject=texts[id_],
+        )
+        for id_, count, in_jobs in zip(tests.keys, tests.count(), jobs, strict=True)
+    }
+    return ledger.charge(candidates, claims, claims > 0)
 
 
 def flaky_steps(ledger: Ledger) -> list[Charge]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ciboard.findings.flaky_tests import claimed_by_tests
 from ciboard.findings.ids import FixKind
 from ciboard.findings.models import FindingState
 from ciboard.metrics.parameters import BadParameterError
+from ciboard.metrics.testcases.failing import mentions
 from ciboard.metrics.what_if.forecast import Trial
 from ciboard.metrics.what_if.policies import Policy
 from ciboard.metrics.what_if.recorded import WorkflowReplay, is_event
@@ -58,7 +60,25 @@ def _flaky_step(window: Window, finding: FindingState) -> Course | None:
     failed = table["red"] & _has_shape(window, table["failed_step"], finding.topic.subject)
     flaked = failed & table["flake"] & (table["outcome"] != Outcome.TIMEOUT)
     alike = failed & np.isin(table["signature"], [0, *table["signature"][flaked].tolist()])
-    return _by_run(table, alike, table.gpu_hours() * flaked)
+    # A test that is a finding of its own is credited with its flakes.
+    claimed = np.isin(table["id"], window.executions["id"][claimed_by_tests(window) > 0])
+    return _by_run(table, alike & ~claimed, table.gpu_hours() * (flaked & ~claimed))
+
+
+def _flaky_test(window: Window, finding: FindingState) -> Course | None:
+    """Its work is that of the steps in which it has flaked. A failure there whose log is unread may be its own."""
+    named, ids = mentions(window), names.find(window.repository, finding.topic.subject)
+    is_it = np.isin(named.test, ids)
+    flaked = is_it & named.is_own_flake
+    table, its_steps = _results(_up_to_date(window)), np.unique(named["failed_step"][flaked])
+    table = table.where(np.isin(table["job"], named["job"][flaked]))
+    steps = table.steps("step", "result")
+    ran = np.isin(steps["step"], its_steps) & (steps["result"] <= StepResult.FLAKED)
+    table = table.where(np.isin(np.arange(len(table)), table.step_owners()[ran]))
+    alike = np.isin(table["id"], named["id"][is_it & np.isin(named["signature"], named["signature"][flaked])])
+    unread = table["red"] & ~table["log_read"] & np.isin(table["failed_step"], its_steps)
+    charged = np.isin(table["id"], window.executions["id"][np.isin(claimed_by_tests(window), ids)])
+    return _by_run(table, alike | unread, table.gpu_hours() * charged)
 
 
 def _time_limit(window: Window, finding: FindingState) -> Course | None:
@@ -145,6 +165,7 @@ def _policy(window: Window, finding: FindingState) -> Course | None:
 
 _BY_KIND: dict[FixKind, Callable[[Window, FindingState], Course | None]] = {
     "flaky_step": _flaky_step,
+    "flaky_test": _flaky_test,
     "time_limit": _time_limit,
     "red_default_branch": _red,
     "infrastructure": _infrastructure,

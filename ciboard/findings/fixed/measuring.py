@@ -17,7 +17,13 @@ from ingest.base.clock import DAY, to_datetime
 DAYS_COUNTED = 90
 _DAYS_BEFORE = 60
 # How much may be left of a problem that is fixed. A failure must all but vanish, while set-up never does.
-_SHARE_LEFT: dict[FixKind, float] = {"flaky_step": 0.1, "infrastructure": 0.1, "lost_runners": 0.1, "preparation": 0.5}
+_SHARE_LEFT: dict[FixKind, float] = {
+    "flaky_step": 0.1,
+    "flaky_test": 0.1,
+    "infrastructure": 0.1,
+    "lost_runners": 0.1,
+    "preparation": 0.5,
+}
 _USUAL_SHARE_LEFT = 0.25
 _RUNS_IN_A_ROW = 2
 _LEAST_WORK = 10

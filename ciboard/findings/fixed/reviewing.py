@@ -10,11 +10,14 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from ciboard.findings.fix_first import Ranked, ranked, ranked_as
+from ciboard.findings.fix_first.advice import flaky_test_title, for_flaky_test
 from ciboard.findings.fixed.measuring import DAYS_COUNTED, respites
+from ciboard.findings.flaky_tests import finding_of_test, topic_of
 from ciboard.findings.models import FindingState, Respite, Review
 from ciboard.rollups.coverage import is_backfilling, is_being_built
 from ciboard.rollups.models import SeriesList
 from ciboard.rollups.window import DEFAULT_DAYS, Filters, Naming, Window
+from ciboard.text.untrusted import one_line
 from ingest.base import clock
 from ingest.base.clock import HOUR
 from ingest.models import Repository
@@ -61,6 +64,18 @@ def remember(window: Window, id_: str) -> FindingState | None:
     """For one that no review has met. None unless the window lists it."""
     listed = ranked_as(_without_money(window.repository, window.filters), id_)
     return _remember(window.repository, listed, clock.today()) if listed else None
+
+
+def remember_test(window: Window, test: str) -> FindingState | None:
+    """Makes a test a finding of its own. None unless it has flaked in the window."""
+    if not finding_of_test(window, test)[1]:
+        return None
+    topic = topic_of(test)
+    said = {"about": asdict(topic), "title": flaky_test_title(one_line(test, 120)), "action": for_flaky_test(None)}
+    state, _ = FindingState.objects.get_or_create(
+        repository=window.repository, key=topic.id, defaults=said | {"last_listed_on": clock.today()}
+    )
+    return state
 
 
 def _without_money(repository: Repository, filters: Filters) -> Window:

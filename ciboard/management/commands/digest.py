@@ -26,7 +26,8 @@ class Command(DatabaseCommand):
             return rendering.render(fresh_digest(repository), options["format"])
         address = checked_address(to)
         try:
-            mailing.send(mailing.compose([fresh_digest(repository)], address, mailing.new_message_id()))
+            letter = rendering.letter([fresh_digest(repository)])
+            mailing.send(mailing.compose(letter, address, mailing.new_message_id()))
         except mailing.Refused as refusal:
             raise CommandError(refusal) from None
         if settings.EMAIL_FILE_PATH:

@@ -1,4 +1,4 @@
-"""`ciboard subscribe`: send an address the weekly digest, or list who gets it."""
+"""`ciboard subscribe`: send an address the weekly digest or the monthly report, or list who gets them."""
 
 from argparse import ArgumentParser
 from difflib import get_close_matches
@@ -18,12 +18,14 @@ _WEEKDAYS = [day.lower() for day in WEEKDAYS]
 
 
 class Command(DatabaseCommand):
-    help = "Send an address the weekly digest, or change what it gets. With no address, list the subscribers."
+    help = "Send an address the weekly digest or the monthly report. With no address, list the subscribers."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("address", nargs="?", metavar="ADDRESS")
         parser.add_argument("names", nargs="*", metavar="OWNER/REPO", help="to add to what it gets")
         parser.add_argument("--all", action="store_true", help="every repository, later ones too")
+        parser.add_argument("--monthly", action="store_true", help="add the monthly report, and not the weekly digest")
+        parser.add_argument("--weekly", action="store_true", help="add the weekly digest, as is the default at first")
         parser.add_argument("--weekday", type=str.lower, choices=_WEEKDAYS, metavar="DAY", help="initially monday")
         parser.add_argument("--hour", type=int, metavar="H", help="from 0 to 23; initially 8")
         parser.add_argument("--time-zone", metavar="ZONE", help="such as Europe/Berlin; initially UTC")
@@ -31,7 +33,7 @@ class Command(DatabaseCommand):
     def handle(self, *, address: str | None, names: list[str], weekday: str | None, **options: Any) -> str:
         hour, zone = options["hour"], options["time_zone"]
         if address is None:
-            if options["all"] or (weekday, hour, zone) != (None, None, None):
+            if options["all"] or options["monthly"] or options["weekly"] or (weekday, hour, zone) != (None, None, None):
                 raise CommandError("Give the address to subscribe: ciboard subscribe ADDRESS OWNER/REPO")
             active = Subscription.objects.filter(is_active=True)
             return (
@@ -46,6 +48,8 @@ class Command(DatabaseCommand):
         subscriptions.subscribe(
             subscription,
             None if options["all"] else subscriptions.add(subscription, repositories),
+            weekly=options["weekly"] or None,
+            monthly=options["monthly"] or None,
             weekday=_WEEKDAYS.index(weekday) if weekday else None,
             hour=hour,
             time_zone=None if zone is None else _time_zone(zone),

@@ -10,7 +10,7 @@ from ciboard.management.base import DatabaseCommand, stored_repository
 
 
 class Command(DatabaseCommand):
-    help = "Stop sending an address the weekly digest."
+    help = "Stop sending an address the weekly digest and the monthly report."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("address", metavar="ADDRESS")

@@ -8,6 +8,7 @@ import numpy as np
 
 from ciboard.metrics.executions.job_facts import facts_of
 from ciboard.metrics.executions.listing import Execution, describe
+from ciboard.metrics.usage.prices import Price, price_of
 from ciboard.rollups.codes import StepResult
 from ciboard.rollups.judging.context import JobContext
 from ciboard.rollups.judging.outcomes import Judged, judge
@@ -72,6 +73,7 @@ class ExecutionDetail:
     """
 
     execution: Execution
+    price: Price | None
     steps: list[JobStep]
     flaky_steps: list[str]
     annotations: list[Annotation] | None
@@ -118,6 +120,7 @@ def execution_detail(repository: Repository, job_id: int) -> ExecutionDetail | N
     state, reason = _LOG_STATES[job.log_state]
     return ExecutionDetail(
         execution=describe(window, table, np.arange(1))[0],
+        price=price_of(repository, table),
         steps=steps,
         flaky_steps=sorted(window.texts(flaked).values()),
         annotations=None

@@ -111,6 +111,7 @@ class Selection:
     ran_as: str | None = None
     pull_request: int | None = None
     head: str | None = None
+    test: str | None = None
 
 
 def select(window: Window, selection: Selection) -> Table:
@@ -155,6 +156,10 @@ def select(window: Window, selection: Selection) -> Table:
     if selection.ran_as is not None:
         workflows = table.groups("workflow").keys
         table = table.where(np.isin(table["ran_as"], names.find(window.repository, selection.ran_as, workflows)))
+    if selection.test is not None:
+        tests = window.failed_tests
+        its = np.isin(tests["test"], names.find(window.repository, selection.test))
+        table = table.where(np.isin(table["id"], tests["id"][its]))
     if selection.step is not None:
         table = table.where(table["red"])
         steps = table.steps("step", "result")

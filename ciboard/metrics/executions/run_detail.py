@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, cast
 
+import numpy as np
+
 from ciboard.metrics.executions.detail import LARGEST_ID, JobStep, moment, seconds_between, steps_of
+from ciboard.metrics.usage.prices import Price, mean_price
 from ciboard.rollups.codes import OutcomeName
 from ciboard.rollups.judging.context import JobContext
 from ciboard.rollups.judging.outcomes import judge
@@ -88,6 +91,7 @@ class RunDetail:
     created_at: datetime
     gpu_hours: float
     gpu_hours_assumed: float
+    price: Price | None
     attempts: list[Attempt]
     html_url: str | None
     commit_url: str | None
@@ -122,10 +126,18 @@ def run_detail(repository: Repository, run_id: int) -> RunDetail | None:
         created_at=clock.to_datetime(run.created_at),
         gpu_hours=round(sum(attempt.gpu_hours for attempt in attempts), 4),
         gpu_hours_assumed=round(sum(row.gpu_hours or 0.0 for row in rows if row.id in assumed), 4),
+        price=None if repository.hides_money else _price(context, jobs, rows),
         attempts=attempts,
         html_url=url,
         commit_url=f"{site}/commit/{run.commit}" if site and run.commit else None,
     )
+
+
+def _price(context: JobContext, jobs: list[Job], rows: list[RunJob]) -> Price | None:
+    hours = {row.id: row.gpu_hours or 0 for row in rows}
+    each = [(hours[job.github_id], (config := context.config(job)).gpu.count or 1, config.hourly_price) for job in jobs]
+    gpu_hours, gpus, hourly = np.array(each, float).reshape(-1, 3).T
+    return mean_price(gpu_hours, gpus, hourly, context.rules.currency)
 
 
 def _attempt(

@@ -8,6 +8,7 @@ from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts
 from ciboard.metrics.pulls.listing import About, about, own_fault_of
 from ciboard.metrics.pulls.outlook import JobOutlook, outlook
 from ciboard.metrics.pulls.pushes import Result, counted, endings, is_live, of_pushes
+from ciboard.metrics.usage.prices import Price, price_of
 from ciboard.rollups.window import Filters, Naming, Window
 from ingest.base import clock
 from ingest.base.clock import DAY, to_date, to_datetime
@@ -54,6 +55,7 @@ class PullDetail(About):
     executions: int
     gpu_hours: float
     gpu_hours_assumed: float
+    price: Price | None
     pushes: list[Push]
     unfinished: list[JobOutlook]
 
@@ -128,6 +130,7 @@ def _detail(repository: Repository, number: int | None, record: PullRequest | No
         executions=len(table),
         gpu_hours=round(float(table.gpu_hours().sum()), 4),
         gpu_hours_assumed=round(float(table.gpu_hours()[table["gpus_assumed"]].sum()), 4),
+        price=price_of(repository, table),
         pushes=pushes[::-1],
         unfinished=outlook(repository, live) if live else [],
     )

@@ -45,8 +45,9 @@ class Usage:
     """Wasted hours told nothing about the code: flakes, timeouts, and superseded or cancelled executions.
 
     Set-up and build hours cut across the buckets. `cost` covers only runners with a price in the rules file, CPU
-    runners included, and `priced_share` is the share of the GPU-hours that they account for. Each `_judged` counts
-    GPU executions. The hours of one that could not be judged stay under `failure` or `cancelled`.
+    runners included, and `priced_share` is the share of the GPU-hours that they account for. `cost_wasted` is that of
+    the wasted GPU-hours. Each `_judged` counts GPU executions. The hours of one that could not be judged stay under
+    `failure` or `cancelled`.
     """
 
     gpu_hours: Buckets
@@ -61,6 +62,7 @@ class Usage:
     executions: int
     gpu_executions: int
     cost: float | None
+    cost_wasted: float | None
     currency: str | None
     priced_share: float | None
     gpu_hours_judged: Judged
@@ -68,6 +70,16 @@ class Usage:
     timeouts_judged: Judged
     superseded_judged: Judged
     setup_judged: Judged
+
+    @property
+    def may_waste_more(self) -> bool:
+        """Whether a failure may be a flake or a step's timeout. A cancelled job is wasted whatever ended it."""
+        return bool(self.flakes_judged.unknown or (self.timeouts_judged.unknown and self.gpu_hours.failure))
+
+    @property
+    def measured_waste(self) -> float | None:
+        is_unknown = self.gpu_hours_judged.is_blind or self.flakes_judged.is_blind
+        return None if is_unknown and not self.gpu_hours_wasted else self.gpu_hours_wasted
 
     def measured_hours(self, bucket: str) -> float | None:
         """None where nothing could have shown that an hour belongs in it."""
@@ -176,7 +188,9 @@ def _figures(window: Window, group_of_row: Column, groups: int) -> list[dict[str
     # Steps' clocks can disagree with their job's, but a part is never more than the whole.
     setup, build = (sums(np.minimum(table[part], seconds) * per_second) for part in ("setup_seconds", "build_seconds"))
     has_price, priced_hours = set(np.flatnonzero(np.bincount(group_of_row[priced])).tolist()), sums(hours, priced)
-    costs = sums(seconds / 3600 * table["price"], priced)
+    spent = seconds / 3600 * table["price"]
+    is_waste = (flaked | ~np.isin(table["outcome"], (Outcome.SUCCESS, Outcome.FAILURE))) & (table["gpus"] > 0)
+    costs, costs_wasted = sums(spent, priced), sums(spent, priced[is_waste[priced]])
     currency = rules_for(window.repository).currency if has_price else None
     on_gpu = table["gpus"] > 0
     extents = {name: of(table).by_group(group_of_row, groups, on_gpu) for name, of in _EVIDENCE.items()}
@@ -199,6 +213,7 @@ def _figures(window: Window, group_of_row: Column, groups: int) -> list[dict[str
                 "executions": counts[at],
                 "gpu_executions": int(gpu_counts[at]),
                 "cost": round(costs[at], 2) if at in has_price else None,
+                "cost_wasted": round(costs_wasted[at], 2) if at in has_price else None,
                 "currency": currency if at in has_price else None,
                 "priced_share": _share(priced_hours[at], total) if at in has_price else None,
                 **{name: each[at] for name, each in extents.items()},

@@ -7,6 +7,7 @@ import numpy as np
 from ciboard.metrics import judged
 from ciboard.metrics.caches.rates import whole_restores
 from ciboard.metrics.judged import Judged
+from ciboard.metrics.usage.prices import Price, price_of
 from ciboard.rollups.codes import Outcome, RestoreResult
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import percentile, ratio
@@ -21,6 +22,7 @@ class Summary:
     gpu_executions: int
     gpu_hours: float
     gpu_hours_assumed: float
+    price: Price | None
     successes: int
     failures: int
     timeouts: int
@@ -53,6 +55,7 @@ def summary(window: Window) -> Summary:
         gpu_executions=int(np.count_nonzero(on_gpu)),
         gpu_hours=round(float(hours.sum()), 4),
         gpu_hours_assumed=round(float(hours[executions["gpus_assumed"]].sum()), 4),
+        price=price_of(window.repository, executions),
         successes=outcomes[Outcome.SUCCESS],
         failures=outcomes[Outcome.FAILURE],
         timeouts=outcomes[Outcome.TIMEOUT],

@@ -23,12 +23,13 @@ from ciboard.text.formats import class_words
 from ciboard.text.names import shorten
 from ciboard.text.paths import Parameter
 from ciboard.web.charts import COLORS, PALETTE, Chart, figure
+from ciboard.web.pages.parts import costs
 from ciboard.web.pages.parts.columns import NONE, hours_column
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.unjudged import TIMEOUTS
-from ciboard.web.pages.parts.wording import assumed_part
+from ciboard.web.pages.parts.wording import beside_hours
 from ciboard.web.tables import Column, HtmlTable
 
 _FIXED_COLORS = {None: COLORS["wait"], "timeout": COLORS["timeout"], "other": COLORS["cancelled"]}
@@ -145,6 +146,10 @@ def _columns(page: Page) -> list[Column[Cause]]:
     def executions(row: Cause) -> str:
         return page.executions_url(None, **_selection(row))
 
+    def beside(row: Cause) -> str:
+        cost = costs.of_selected(page, row.gpu_hours, whole=True, **_selection(row))
+        return beside_hours(row.gpu_hours, row.gpu_hours_assumed, cost)
+
     return [
         Column(
             "signature",
@@ -162,7 +167,7 @@ def _columns(page: Page) -> list[Column[Cause]]:
         ),
         Column("failures", "Failures", link=executions, numeric=True, bar="failure"),
         Column("jobs", "Jobs", numeric=True, note=lambda row: formats.plural(row.commits, "commit")),
-        hours_column("gpu_hours", "GPU-hours", note=lambda row: assumed_part(row.gpu_hours, row.gpu_hours_assumed)),
+        hours_column("gpu_hours", "GPU-hours", note=beside),
         Column(
             "reruns_passed",
             "Re-runs passed",

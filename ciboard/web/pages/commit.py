@@ -12,6 +12,7 @@ from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.verdict import failures_context, not_here, verdict_sentences
 from ciboard.web.tables import Column, HtmlTable
+from ingest.store.default_branch import runs_on_tip
 
 
 @repository_page("commit", "Commit", filters=(), needs_executions=False)
@@ -28,9 +29,14 @@ def show(page: Page, sha: str) -> HttpResponse:
         answer=_answer(verdict, runs),
         action="Open on GitHub",
         action_url=page.github_commit_url(verdict.commit),
+        compare_url=page.link("compare", commit=verdict.commit, days=7) if _is_on_default_branch(page, runs) else "",
         runs=HtmlTable("runs", _columns(page), runs, page.request, title="Runs"),
         **failures_context(page, verdict),
     )
+
+
+def _is_on_default_branch(page: Page, runs: list[CommitRun]) -> bool:
+    return runs_on_tip(page.repository).filter(commit=runs[0].commit).exists()
 
 
 def _answer(verdict: Verdict, runs: list[CommitRun]) -> str:

@@ -46,7 +46,13 @@ class _Row(NamedTuple):
     cells: list[_Cell | None]
 
 
-@repository_page("commits", "Commits", filters=[name for name in FILTERS if name != "branch"], needs_executions=False)
+@repository_page(
+    "commits",
+    "Commits",
+    filters=[name for name in FILTERS if name != "branch"],
+    unnamed=["branch"],
+    needs_executions=False,
+)
 def show(page: Page) -> HttpResponse:
     window, branch = page.window.changed(branch=None), one_line(page.repository.default_branch)
     grid, red = commit_grid(window), health(window)

@@ -21,7 +21,7 @@ from ciboard.text import formats
 from ciboard.text.untrusted import one_line
 from ciboard.web.charts import Chart
 from ciboard.web.pages.durations_figures import TRIGGERS, result_trend, steps_by_job
-from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.figures import duration_trend
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.stats import Stat
@@ -141,7 +141,9 @@ def job_duration_columns(page: Page) -> list[Column[JobDuration]]:
             "gpu_hours",
             "GPU-hours",
             text=lambda row: formats.hours(row.gpu_hours) if row.gpu else columns.NONE,
-            note=lambda row: wording.ASSUMED if row.gpu_hours_assumed else None,
+            note=lambda row: wording.notes(
+                costs.of_job(page, row, row.gpu_hours, whole=True), wording.ASSUMED if row.gpu_hours_assumed else ""
+            ),
         ),
         *columns.hidden("successes", "gpu_count", "gpu_hours_assumed"),
     ]

@@ -11,6 +11,7 @@ from ciboard.metrics.executions.commits import commits_of
 from ciboard.metrics.executions.detail import LARGEST_ID, ExecutionDetail, JobStep, execution_detail
 from ciboard.metrics.executions.listing import CacheRestore, Execution
 from ciboard.metrics.failures.verdicts import JobVerdict, job_verdict
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.text import formats
 from ciboard.text.formats import class_words
 from ciboard.text.names import shorten
@@ -66,6 +67,8 @@ def show(page: Page, execution_id: int) -> HttpResponse:
         action_url=row.html_url,
         detail=detail,
         execution=row,
+        cost=cost_words(detail.price, row.gpu_hours),
+        tests=[(test, page.link("test", test=test)) for test in detail.failed_tests],
         commit=commits_of(page.window)[row.commit],
         cause=class_words(row.failure_class) if row.failure_class else "",
         limit=formats.duration(row.limit_minutes and 60 * row.limit_minutes),

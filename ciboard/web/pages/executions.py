@@ -17,7 +17,7 @@ from ciboard.rollups.table import Table
 from ciboard.text import formats
 from ciboard.text.paths import Parameter
 from ciboard.text.untrusted import one_line
-from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts import costs
 from ciboard.web.pages.parts.execution_list import ExecutionList
 from ciboard.web.pages.parts.filters import read_parameters
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
@@ -58,7 +58,7 @@ def show(page: Page) -> HttpResponse:
             ended += f" and {formats.count(totals.timeouts)} timed out"
         answer = f"{formats.plural(total, 'execution')} in this period, of which {ended}."
     if not parameters.fix:
-        answer += _hours(table)
+        answer += _hours(page, table)
     return page.render(
         "pages/executions.html",
         answer=f"{answer} {about_selection(page.window, given)}".strip(),
@@ -79,15 +79,14 @@ def _charge(page: Page, fix: Fix | None, table: Table) -> str:
         return f"{said}. They waited {formats.hours(table['wait'].clip(0).sum() / 3600)} in all."
     if not fix.gpu_hours:
         return f"{said}. They cost no GPU time."
-    return f"{said}, with {wording.gpu_hours(hours.sum(), hours[table['gpus_assumed']].sum())} charged to them."
+    return f"{said}, with {costs.used_by(page, table, hours)} charged to them."
 
 
-def _hours(table: Table) -> str:
+def _hours(page: Page, table: Table) -> str:
     """The sum that a figure of GPU-hours promised, where one led here."""
-    if not (hours := table.gpu_hours()).any():
+    if not table.gpu_hours().any():
         return ""
-    used = wording.gpu_hours(hours.sum(), hours[table["gpus_assumed"]].sum())
-    return f" In all they used {'at least ' * bool(of_gpu_hours(table).in_all().unknown)}{used}."
+    return f" In all they used {'at least ' * bool(of_gpu_hours(table).in_all().unknown)}{costs.used_by(page, table)}."
 
 
 def _restores(page: Page, selection: Selection, table: Table) -> str:

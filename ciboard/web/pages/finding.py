@@ -11,9 +11,9 @@ from django.utils.html import format_html
 
 from ciboard.access.guards import signed_in
 from ciboard.access.visibility import is_member_of, may_triage
-from ciboard.findings.fix_first import Ranked, ranked_as
-from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED, fields_of, remember
-from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of
+from ciboard.findings.fix_first import Ranked
+from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED, remember
+from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of, find
 from ciboard.findings.models import FindingState
 from ciboard.findings.standing import red_now
 from ciboard.rollups.window import Filters
@@ -27,7 +27,6 @@ from ciboard.web.pages.parts import wording
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, SMALL, dashed_line, day_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.verdict import not_here
-from ingest.base import clock
 
 # GitHub refuses an address of over about 8,000 characters, and each of these can take nine.
 _LONGEST_ISSUE_TITLE, _LONGEST_ISSUE_TEXT = 150, 600
@@ -36,10 +35,9 @@ _LONGEST_ISSUE_TITLE, _LONGEST_ISSUE_TEXT = 150, 600
 @repository_page("finding", "Finding", filters=(), needs_executions=False)
 def show(page: Page, finding_id: str) -> HttpResponse:
     request, repository = page.request, page.repository
-    listed = ranked_as(page.window, finding_id)
-    state = FindingState.objects.filter(repository=repository, key=finding_id).first() or _unsaved(listed)
-    if state is None:
+    if (found := find(page.window, finding_id)) is None:
         return not_here(page, f"finding {finding_id}")
+    state, listed = found
     can_decide, asked = may_triage(request.user, repository), request.POST.get("do")
     forms = {name: deed(request.POST if name == asked else None, repository, state) for name, deed in DEEDS.items()}
     if request.method == "POST":
@@ -72,11 +70,6 @@ def show(page: Page, finding_id: str) -> HttpResponse:
     return response
 
 
-def _unsaved(listed: Ranked | None) -> FindingState | None:
-    """For one that no review has met yet, or that only some filters bring out."""
-    return FindingState(key=listed.fix.id, **fields_of(listed, clock.today())) if listed else None
-
-
 def _answer(page: Page, now: Followed, listed: Ranked | None) -> str:
     last = now.fixes[-1] if now.fixes else None
     if last and now.status == "fixed":
@@ -92,7 +85,8 @@ def _answer(page: Page, now: Followed, listed: Ranked | None) -> str:
     if listed is None:
         said.append("Fix first does not list it for this period, but it cannot be shown to have stopped.")
     elif hours := listed.fix.gpu_hours_per_week:
-        said.append(f"A fix would save {'up to ' * listed.fix.at_most}{wording.gpu_hours(hours)} a week.")
+        cost = formats.money(listed.fix.cost_per_week, listed.fix.currency or "") if listed.fix.cost_per_week else ""
+        said.append(f"A fix would save {'up to ' * listed.fix.at_most}{wording.gpu_hours(hours, cost=cost)} a week.")
     return " ".join(said) or f"It has affected {formats.plural(listed.fix.executions if listed else 0, 'execution')}."
 
 

@@ -9,12 +9,14 @@ from ciboard.findings.fixed.returns import Fixed, Returned, fixed, total_of
 from ciboard.text import formats
 from ciboard.web.pages.fixes import finding_chips
 from ciboard.web.pages.parts import columns
-from ciboard.web.pages.parts.filters import PERIOD
+from ciboard.web.pages.parts.filters import FILTERS, PERIOD
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.tables import Column, HtmlTable
 
+_OFFERED = (*PERIOD, "workflow")
 
-@repository_page("fixed", "Fixed", filters=(*PERIOD, "workflow"), needs_executions=False)
+
+@repository_page("fixed", "Fixed", filters=_OFFERED, unnamed=set(FILTERS).difference(_OFFERED), needs_executions=False)
 def show(page: Page) -> HttpResponse:
     rows = fixed(page.window)
     total = total_of(rows)

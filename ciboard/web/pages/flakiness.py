@@ -26,12 +26,13 @@ from ciboard.metrics.flakiness.rates import (
     hidden_failures,
 )
 from ciboard.metrics.judged import of_causes
+from ciboard.metrics.usage.prices import cost_words, price_of
 from ciboard.rollups.window import StepName
 from ciboard.text import formats
 from ciboard.text.formats import class_words
 from ciboard.web.charts import Chart
 from ciboard.web.pages.flakiness_figures import heatmap
-from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.filters import read_choice
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
 from ciboard.web.pages.parts.unjudged import FLAKES, none_in_logs
@@ -45,8 +46,7 @@ _STATUS_TONES = {"new": "failure", "continuing": "flake", "fixed": "success"}
 @repository_page("flakiness", "Flakiness")
 def show(page: Page) -> HttpResponse:
     view = read_choice(page.request.GET, "view", {name: name for name in _VIEWS})
-    chips = [Chip("Flaky steps", page.link("flakiness"), view is None)]
-    chips += [Chip(title, page.link("flakiness", view=name), name == view) for name, (title, _) in _VIEWS.items()]
+    chips = flakiness_chips(page, view)
     if view:
         return page.render(
             "pages/flakiness.html", answer=_answer(page, []), chips=chips, tables=[_VIEWS[view][1](page)]
@@ -57,6 +57,17 @@ def show(page: Page) -> HttpResponse:
         tables.append(_failing_table(page))
     heat = _heatmap(page, flaky or tables[-1].rows, of_flakes=bool(flaky))
     return page.render("pages/flakiness.html", answer=_answer(page, ranked), chips=chips, heatmap=heat, tables=tables)
+
+
+def flakiness_chips(page: Page, chosen: str | None) -> list[Chip]:
+    """The view of flaky tests keeps its address, but its chip leads to the page of all tests."""
+    return [
+        Chip("Flaky steps", page.link("flakiness"), chosen is None),
+        *(
+            Chip(title, page.link("tests") if name == "tests" else page.link("flakiness", view=name), name == chosen)
+            for name, (title, _) in _VIEWS.items()
+        ),
+    ]
 
 
 def _answer(page: Page, ranked: Sequence[RankedFlake]) -> str:
@@ -71,7 +82,8 @@ def _found(page: Page, totals: Setbacks, ranked: Sequence[RankedFlake]) -> str:
         return f"No flake in {formats.plural(totals.executions, 'execution')}" + (
             f": of {failures}, none later passed on the same code." if totals.failures else "."
         )
-    lost = wording.gpu_hours(totals.flake_gpu_hours, totals.flake_gpu_hours_assumed)
+    cost = costs.of_selected(page, totals.flake_gpu_hours, flake=True)
+    lost = wording.gpu_hours(totals.flake_gpu_hours, totals.flake_gpu_hours_assumed, cost)
     total = format_html(
         "{} of {} failed and then passed on the same code{}.",
         wording.counted(totals.flakes, page.executions_url(flake=True)),
@@ -173,7 +185,7 @@ def _latest_column(page: Page, key: str) -> Column[Any]:
 
 def tests_table(page: Page, rows: Sequence[FlakyTest]) -> HtmlTable[FlakyTest]:
     shown: list[Column[FlakyTest]] = [
-        Column("test", "Test"),
+        Column("test", "Test", link=lambda row: page.link("test", test=row.test)),
         *columns.step_columns(page),
         Column("flakes", "Flakes", numeric=True, bar="flake"),
         Column("failures", "Failures", numeric=True),
@@ -207,11 +219,14 @@ def _infrastructure_table(page: Page) -> HtmlTable[InfrastructureFlake]:
     def lost(row: InfrastructureFlake) -> str:
         return page.executions_url(pool=row.pool, failure_class="runner_lost")
 
+    def cost(row: InfrastructureFlake) -> str:
+        return cost_words(price_of(page.repository, page.window.changed(pool=row.pool).executions), row.gpu_hours_lost)
+
     shown: list[Column[InfrastructureFlake]] = [
         Column("pool", "Pool", link=lambda row: page.link("pools", pool=row.pool)),
         columns.count_column("lost_runners", "Runners lost", lost),
         Column("flakes", "Passed when re-run", numeric=True, text=lambda row: formats.rate(row.flakes, row.reruns)),
-        columns.hours_column("gpu_hours_lost", "GPU-hours wasted"),
+        columns.hours_column("gpu_hours_lost", "GPU-hours wasted", note=cost),
         _latest_column(page, "last_flake_at"),
     ]
     about, rows = "The runner was lost, and no step is to blame.", infrastructure_flakes(page.window)
@@ -238,7 +253,7 @@ def _hidden_table(page: Page) -> HtmlTable[HiddenFailures]:
 
 # Each of these tables has its own address, as together they would be too long to read and too slow to work out.
 _VIEWS: dict[str, tuple[str, Callable[[Page], HtmlTable[Any]]]] = {
-    "tests": ("Flaky tests", lambda page: tests_table(page, flaky_tests(page.window))),
+    "tests": ("Tests", lambda page: tests_table(page, flaky_tests(page.window))),
     "suspected": ("Suspected", _suspected_table),
     "infrastructure": ("Infrastructure", _infrastructure_table),
     "hidden": ("Hidden failures", _hidden_table),

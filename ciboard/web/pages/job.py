@@ -30,7 +30,7 @@ from ciboard.web.charts import Chart
 from ciboard.web.pages.caches import caches_table, compilers_table
 from ciboard.web.pages.durations import job_duration_columns, slowdown_sentence
 from ciboard.web.pages.job_figures import legs_side_by_side, steps_by_day
-from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.execution_list import ExecutionList
 from ciboard.web.pages.parts.filters import PERIOD, workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
@@ -59,7 +59,7 @@ def required(page: Page, name: str) -> str:
     return text
 
 
-@repository_page("job", "Job", filters=WITHIN_A_JOB, needs_executions=False)
+@repository_page("job", "Job", filters=WITHIN_A_JOB, unnamed=("workflow", "job"), needs_executions=False)
 def show(page: Page) -> HttpResponse:
     window, workflow, job = page.window, required(page, "workflow"), required(page, "job")
     series = window.series_called(JobName(workflow, job))
@@ -158,9 +158,10 @@ def _stats(page: Page, duration: JobDuration, totals: Setbacks) -> list[Stat]:
         ),
     ]
     if duration.gpu:
-        assumed = wording.assumed_part(duration.gpu_hours, duration.gpu_hours_assumed)
+        cost = costs.of_selected(page, duration.gpu_hours)
+        note = wording.beside_hours(duration.gpu_hours, duration.gpu_hours_assumed, cost)
         timed = of_gpu_hours(page.window.executions).in_all()
-        stats.append(GPU_HOURS.stat("GPU-hours", duration.gpu_hours, timed, assumed, page.link("usage"), formats.hours))
+        stats.append(GPU_HOURS.stat("GPU-hours", duration.gpu_hours, timed, note, page.link("usage"), formats.hours))
     return stats
 
 

@@ -13,6 +13,7 @@ from ciboard.metrics.durations.percentiles import daily_durations
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.failures.health import RedJob, deciding_executions, health
 from ciboard.metrics.failures.totals import daily_setbacks, setbacks
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.metrics.usage.summary import Summary, can_compare, judged_for, summary
 from ciboard.rollups.coverage import period_to_compare
 from ciboard.text import formats
@@ -47,6 +48,8 @@ def show(page: Page) -> HttpResponse:
     return page.render(
         "pages/overview.html",
         answer=_answer(page, red, aside),
+        action="Compare",
+        action_url=page.link("compare"),
         red=red_table(page, red),
         alarms=now,
         stats=_stats(page, totals, earlier, no_caches),
@@ -111,7 +114,8 @@ def _stats(page: Page, now: Summary, before: Summary | None, no_caches: str) -> 
 
 
 def _gpu_stats(page: Page, now: Summary, before: Summary | None) -> list[Stat]:
-    note = wording.assumed_part(now.gpu_hours, now.gpu_hours_assumed) or formats.plural(
+    cost = cost_words(now.price, now.gpu_hours, whole=True)
+    note = wording.beside_hours(now.gpu_hours, now.gpu_hours_assumed, cost) or formats.plural(
         now.gpu_executions, "GPU execution"
     )
     hours = unjudged.GPU_HOURS.stat(

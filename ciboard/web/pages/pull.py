@@ -12,10 +12,11 @@ from ciboard.metrics.failures.verdicts import JobVerdict
 from ciboard.metrics.pulls.detail import PullDetail, Push, head_detail, pull_detail
 from ciboard.metrics.pulls.listing import own_fault_now
 from ciboard.metrics.pulls.outlook import JobOutlook
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.text import formats
 from ciboard.text.paths import page_path
 from ciboard.text.untrusted import one_line
-from ciboard.web.pages.parts import columns
+from ciboard.web.pages.parts import columns, wording
 from ciboard.web.pages.parts.badges import Badge
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
@@ -130,10 +131,11 @@ def _stats(page: Page, pull: PullDetail) -> list[Stat]:
         return formats.duration(sum(known) if known else None)
 
     assumed = f"{formats.hours(pull.gpu_hours_assumed)} assuming 1 GPU" if pull.gpu_hours_assumed else ""
+    cost = cost_words(pull.price, pull.gpu_hours, whole=True)
     return [
         Stat("Pushes", formats.count(sum(not push.merge_queue for push in pull.pushes))),
         Stat("Executions", formats.count(pull.executions), url=_executions_url(page, pull), count=pull.executions),
-        Stat("GPU-hours", formats.hours(pull.gpu_hours), assumed),
+        Stat("GPU-hours", formats.hours(pull.gpu_hours), wording.notes(cost, assumed)),
         Stat("Queued", total([push.queued_seconds for push in pull.pushes]), "over all finished jobs"),
         Stat("Running", total([push.running_seconds for push in pull.pushes]), "over all finished jobs"),
     ]
@@ -208,6 +210,6 @@ def _pushes_table(page: Page, pull: PullDetail) -> HtmlTable[Push]:
             "running_seconds", "Running", bar=True, whole=longest, hint="Summed over its finished jobs"
         ),
         columns.count_column("executions", "Executions", lambda push: _executions_url(page, pull, push.commit)),
-        columns.hours_column("gpu_hours", "GPU-hours"),
+        columns.hours_column("gpu_hours", "GPU-hours", note=lambda push: cost_words(pull.price, push.gpu_hours)),
     ]
     return HtmlTable("pushes", shown, pull.pushes, page.request, title="Pushes")

@@ -8,8 +8,9 @@ from django.http import HttpResponse
 from ciboard.metrics.executions.listing import lacks_number
 from ciboard.metrics.pulls.listing import About, Pull, has_list, pulls
 from ciboard.metrics.pulls.pushes import Result
+from ciboard.metrics.usage.prices import cost_words, price_of
 from ciboard.text import formats
-from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.badges import Badge
 from ciboard.web.pages.parts.filters import read_choice
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
@@ -73,8 +74,10 @@ def _answer(page: Page, rows: Sequence[Pull]) -> str:
     if not rows:
         return f"No pull request ran a job {page.scope}."
     hours, assumed = sum(row.gpu_hours for row in rows), sum(row.gpu_hours_assumed for row in rows)
+    table = page.window.executions
+    cost = cost_words(price_of(page.repository, table.where(~table["on_default_branch"])), hours)
     said = f"{formats.plural(len(rows), 'pull request')} ran jobs" + (
-        f", for {wording.gpu_hours(hours, assumed)}." if hours else "."
+        f", for {wording.gpu_hours(hours, assumed, cost)}." if hours else "."
     )
     if red := [row for row in rows if _is_red(row)]:
         innocent, is_listed = sum(row.own_fault is False for row in red), all(row.state for row in red)
@@ -90,14 +93,17 @@ def _what_is_missing(page: Page, rows: Sequence[Pull]) -> str:
     table = page.window.executions
     if not len(table := table.where(lacks_number(page.window, table))):
         return ""
-    hours = table.gpu_hours()
-    cost = f", for {wording.gpu_hours(hours.sum(), hours[table['gpus_assumed']].sum())}," if hours.any() else ""
+    cost = f", for {costs.used_by(page, table)}," if table.gpu_hours().any() else ""
     return f"Left out: {formats.plural(len(table), 'execution')}{cost} of no known pull request."
 
 
 def _columns(page: Page) -> list[Column[Pull]]:
     def badge(row: Pull) -> Badge:
         return result_badge(row.result, row.own_fault)
+
+    def beside(row: Pull) -> str:
+        cost = costs.of_selected(page, row.gpu_hours, **selection_of(row))
+        return wording.notes(cost, wording.ASSUMED if row.gpu_hours_assumed else "")
 
     return [
         Column(
@@ -120,8 +126,6 @@ def _columns(page: Page) -> list[Column[Pull]]:
             hint="The newest push's longest run, from its creation to its first result",
         ),
         columns.count_column("executions", "Executions", lambda row: page.executions_url(**selection_of(row))),
-        columns.hours_column(
-            "gpu_hours", "GPU-hours", bar=True, note=lambda row: wording.ASSUMED if row.gpu_hours_assumed else None
-        ),
+        columns.hours_column("gpu_hours", "GPU-hours", bar=True, note=beside),
         *columns.hidden("number", "author", "head", "own_fault"),
     ]

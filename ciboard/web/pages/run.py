@@ -9,6 +9,7 @@ from ciboard.metrics.executions.commits import commits_of
 from ciboard.metrics.executions.detail import JobStep
 from ciboard.metrics.executions.run_detail import Attempt, PathJob, RunDetail, RunJob, run_detail
 from ciboard.metrics.failures.verdicts import Verdict, run_verdict
+from ciboard.metrics.usage.prices import cost_words
 from ciboard.text import formats
 from ciboard.text.names import shorten
 from ciboard.text.untrusted import one_line
@@ -18,7 +19,7 @@ from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.verdict import failures_context, not_here, verdict_sentences
 from ciboard.web.pages.parts.waterfall import Stretch, step_stretch, timeline_column
-from ciboard.web.pages.parts.wording import assumed_part
+from ciboard.web.pages.parts.wording import beside_hours
 from ciboard.web.tables import Column, HtmlTable
 
 _JOBS_PER_PAGE = 40
@@ -46,7 +47,9 @@ def show(page: Page, run_id: int) -> HttpResponse:
         action_url=run.html_url,
         run=run,
         status=status_badge(run.status, run.conclusion),
-        assumed=assumed_part(run.gpu_hours, run.gpu_hours_assumed),
+        beside_hours=beside_hours(
+            run.gpu_hours, run.gpu_hours_assumed, cost_words(run.price, run.gpu_hours, whole=True)
+        ),
         commit=commits_of(page.window)[run.commit],
         commit_url=page.commit_url(run.commit),
         sections=sections,

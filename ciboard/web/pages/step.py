@@ -26,7 +26,7 @@ from ciboard.web.stats import Stat
 _STATUS = {"new": "It began to flake in the last week", "continuing": "It still flakes", "fixed": "It no longer flakes"}
 
 
-@repository_page("step", "Step", filters=WITHIN_A_JOB, needs_executions=False)
+@repository_page("step", "Step", filters=WITHIN_A_JOB, unnamed=("workflow", "job"), needs_executions=False)
 def show(page: Page) -> HttpResponse:
     window, name = page.window, StepName(*(required(page, field) for field in StepName._fields))
     name = name._replace(job=window.name_for(name.workflow, name.job))

@@ -17,7 +17,7 @@ from ciboard.metrics.timeouts.patching import limit_change
 from ciboard.rollups.window import JobName, Window
 from ciboard.text import formats
 from ciboard.web.charts import Chart
-from ciboard.web.pages.parts import columns, wording
+from ciboard.web.pages.parts import columns, costs, wording
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.unjudged import NEAR_MISSES, TIMEOUTS
 from ciboard.web.pages.timeouts_figures import limit_dots, limit_is_drawn, off_the_scale
@@ -69,7 +69,8 @@ def _total(page: Page, totals: Setbacks) -> str:
     near = wording.counted(totals.near_misses, page.executions_url(near_miss=True), "success")
     if totals.timeouts_judged.is_blind:
         return format_html("{} used 90% of the limit or more.", near) if totals.near_misses else ""
-    lost = wording.gpu_hours(totals.timeout_gpu_hours, totals.timeout_gpu_hours_assumed)
+    cost = costs.of_selected(page, totals.timeout_gpu_hours, outcome="timeout")
+    lost = wording.gpu_hours(totals.timeout_gpu_hours, totals.timeout_gpu_hours_assumed, cost)
     return format_html(
         "{} of {} {}{}{}.",
         wording.counted(totals.timeouts, page.executions_url(outcome="timeout")) if totals.timeouts else "None",

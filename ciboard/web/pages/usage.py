@@ -21,6 +21,7 @@ from ciboard.metrics.usage.hours import (
 from ciboard.text import formats
 from ciboard.text.names import shorten
 from ciboard.web.charts import COLORS, Chart, figure, plain
+from ciboard.web.pages.parts import costs
 from ciboard.web.pages.parts.columns import duration_column, hours_column, step_columns
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.filters import read_choice, workflow_label
@@ -70,8 +71,8 @@ def show(page: Page) -> HttpResponse:
 def _answer(total: Usage, rows: list[UsageRow], by: Dimension) -> str:
     if not total.gpu_hours_total:
         return f"No GPU time was measured in {formats.plural(total.executions, 'execution')}."
-    wasted = f"{'at least ' * _may_waste_more(total)}{formats.hours(total.gpu_hours_wasted)} were wasted"
-    if _wasted(total) is None:
+    wasted = f"{'at least ' * total.may_waste_more}{formats.hours(total.gpu_hours_wasted)} were wasted"
+    if total.measured_waste is None:
         wasted = "the wasted part is not measured"
     setup = f" and {formats.hours(total.gpu_hours_setup)} were spent on set-up" * (not total.setup_judged.is_blind)
     return (
@@ -79,16 +80,6 @@ def _answer(total: Usage, rows: list[UsageRow], by: Dimension) -> str:
         f"The {_DIMENSIONS[by].lower()} that used most is {shorten(_name(rows[0]), map(_name, rows))}, "
         f"with {formats.hours(rows[0].gpu_hours_total)} in {formats.plural(rows[0].executions, 'execution')}."
     )
-
-
-def _may_waste_more(row: Usage) -> bool:
-    """Whether a failure may be a flake or a step's timeout. A cancelled job is wasted whatever ended it."""
-    return bool(row.flakes_judged.unknown or (row.timeouts_judged.unknown and row.gpu_hours.failure))
-
-
-def _wasted(row: Usage) -> float | None:
-    is_unknown = row.gpu_hours_judged.is_blind or row.flakes_judged.is_blind
-    return None if is_unknown and not row.gpu_hours_wasted else row.gpu_hours_wasted
 
 
 def _stats(page: Page, total: Usage) -> list[Stat]:
@@ -101,7 +92,9 @@ def _stats(page: Page, total: Usage) -> list[Stat]:
     note = assumed_part(total.gpu_hours_total, total.gpu_hours_assumed) or formats.plural(
         total.gpu_executions, "execution"
     )
-    wasted, wasted_note = _wasted(total), of_all(total.wasted_share) + ", or more" * _may_waste_more(total)
+    wasted, wasted_note = total.measured_waste, of_all(total.wasted_share) + ", or more" * total.may_waste_more
+    if total.cost_wasted:
+        wasted_note += f"; {formats.money(total.cost_wasted, total.currency or '')}"
     stats = [
         GPU_HOURS.stat(
             "GPU-hours",
@@ -183,7 +176,13 @@ def _columns(page: Page, by: Dimension, total: Usage) -> list[Column[UsageRow]]:
             bar=True,
             note=lambda row: assumed_part(row.gpu_hours_total, row.gpu_hours_assumed),
         ),
-        part("gpu_hours_wasted", "Wasted", lambda row: row.wasted_share, value=_wasted, hint=_WASTE),
+        part(
+            "gpu_hours_wasted",
+            "Wasted",
+            lambda row: row.wasted_share,
+            value=lambda row: row.measured_waste,
+            hint=_WASTE,
+        ),
         part("gpu_hours_setup", "Set-up", lambda row: row.setup_share),
         part("gpu_hours_build", "Building", lambda row: row.build_share, hidden=not total.gpu_hours_build),
         Column("cost", "Cost", text=_money, numeric=True, hidden=total.cost is None),
@@ -197,7 +196,7 @@ def _setup_table(page: Page, total: Usage, steps: list[SetupStep]) -> HtmlTable[
         *step_columns(page),
         Column("kind", "Kind", format=lambda kind: "set-up" if kind == "setup" else kind),
         duration_column("mean_seconds", "Mean"),
-        hours_column("gpu_hours", "GPU-hours", bar=True),
+        hours_column("gpu_hours", "GPU-hours", bar=True, note=lambda row: costs.of_job(page, row, row.gpu_hours)),
         Column("share_of_job", "Share of job", numeric=True, format=formats.percent),
     ]
     return HtmlTable(

@@ -17,7 +17,7 @@ from ciboard.metrics.what_if.recorded import WorkflowReplay
 from ciboard.metrics.what_if.savings import Advised, advised
 from ciboard.text import formats
 from ciboard.web.charts import COLORS, Chart, duration_axis, figure
-from ciboard.web.pages.parts import columns
+from ciboard.web.pages.parts import columns, costs
 from ciboard.web.pages.parts.filters import FILTERS, workflow_label
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
 from ciboard.web.pages.what_if_form import form_for, read_choices
@@ -191,7 +191,12 @@ def _runs_table(page: Page, runs: Sequence[AffectedRun]) -> HtmlTable[AffectedRu
         columns.commit_column(page, "commit", "Run", link=lambda row: page.run_url(row.run_id)),
         Column("created_at", "Created"),
         columns.hours_column("gpu_hours", "GPU-hours"),
-        columns.hours_column("gpu_hours_saved", "Saved", bar=True),
+        columns.hours_column(
+            "gpu_hours_saved",
+            "Saved",
+            bar=True,
+            note=lambda row: costs.of_selected(page, row.gpu_hours_saved, whole=False, run_id=row.run_id),
+        ),
         columns.hours_column("gpu_hours_added", "Added", hidden=not any(row.gpu_hours_added for row in runs)),
         Column("failures_hidden", "Failures hidden", numeric=True),
         *columns.hidden("run_id"),

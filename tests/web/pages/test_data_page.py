@@ -63,5 +63,5 @@ def test_a_viewer_sees_the_quota_and_no_controls(repository, client):
     assert not page.one("#settings").all("form")
     assert [page.follow(a.attributes["href"]).one("h1").text for a in page.one("#settings").all("a")] == [
         "API tokens",
-        "Weekly digest",
+        "Mail",
     ]

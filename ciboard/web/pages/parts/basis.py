@@ -20,7 +20,7 @@ def basis(filters: Filters, leaving_out: Collection[str] = ()) -> str:
         for name in _NAMED
         if name not in leaving_out and (value := getattr(filters, name)) is not None
     ]
-    if filters.gpu is not None:
+    if filters.gpu is not None and "gpu" not in leaving_out:
         named.insert(0, "GPU jobs" if filters.gpu else "jobs without a GPU")
     only = format_html_join(", ", "<strong>{}</strong>", ((each,) for each in named))
     return format_html("Covers {}{}.", _period(filters), only and format_html(", and only {}", only))

@@ -14,7 +14,7 @@ from ciboard.metrics.executions.listing import Execution
 from ciboard.text import formats
 from ciboard.text.names import shorten
 from ciboard.text.paths import Parameter
-from ciboard.web.pages.parts import wording
+from ciboard.web.pages.parts import costs, wording
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page
 from ciboard.web.tables import Column
@@ -79,11 +79,12 @@ def hours_column(key: str, title: str, **options: Any) -> Column[Any]:
 
 
 def gpu_hours_column(page: Page, key: str, title: str, **options: Any) -> Column[Any]:
-    """For rows with `workflow` and `job`. It says where the job's GPU count is assumed."""
+    """For rows with `workflow` and `job`. It gives their cost, and says where the job's GPU count is assumed."""
     assumed, read = jobs_with_assumed_gpus(page.window), options.get("value") or attrgetter(key)
 
-    def note(row: Any) -> str | None:
-        return wording.ASSUMED if read(row) and (row.workflow, row.job) in assumed else None
+    def note(row: Any) -> str:
+        is_assumed = read(row) and (row.workflow, row.job) in assumed
+        return wording.notes(costs.of_job(page, row, read(row)), wording.ASSUMED if is_assumed else "")
 
     return hours_column(key, title, note=note, **options)
 

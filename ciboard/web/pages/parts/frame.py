@@ -9,7 +9,7 @@ view as keyword arguments.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import wraps
 from typing import Any, NamedTuple
@@ -40,9 +40,11 @@ _SIDEBAR = {
     },
     "Reliability": {"flakiness": "Flakiness", "timeouts": "Timeouts", "causes": "Failure causes"},
     "Speed and cost": {"durations": "Durations", "caches": "Caches", "usage": "Usage", "pools": "Pools and runners"},
-    "Settings": {"digest": "Digest", "data": "Data"},
+    "Settings": {"digest": "Digest and alerts", "data": "Data"},
 }
+# Pages that have no entry of their own, and the entry that stands for each.
 _UNDER = dict.fromkeys(("finding", "fixed", "fixes-mine", "fixes-aside"), "fixes")
+_UNDER |= {"tests": "flakiness", "test": "flakiness", "compare": "overview", "alerts": "digest"}
 
 
 class NavLink(NamedTuple):
@@ -69,6 +71,7 @@ class Page:
     title: str
     offered: Collection[str] = ()
     given: dict[str, str] = field(default_factory=dict)
+    unnamed: Collection[str] = ()
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -84,13 +87,14 @@ class Page:
         """The days and filters that the answer rests on. Empty where the bar has no filter on executions."""
         if set(self.offered) <= set(PERIOD):
             return ""
-        return basis(self.window.filters, {"workflow", "job", "branch"}.difference(self.offered))
+        return basis(self.window.filters, self.unnamed)
 
     @property
     def scope(self) -> str:
         """The end of a sentence such as "No job timed out in this period"."""
         where = "in what has been read of this period" if self.is_filling else "in this period"
-        return f"{where}, with these filters" if self.window.filters.is_narrowed else where
+        named = replace(self.window.filters, **dict.fromkeys(self.unnamed))  # type: ignore[arg-type]
+        return f"{where}, with these filters" if named.is_narrowed else where
 
     def link(self, route: str = "overview", /, *arguments: str | int, **overrides: Parameter) -> str:
         """To another page, with this one's filters. None drops a filter, and a new period replaces all of the old."""
@@ -176,13 +180,20 @@ class Page:
 
 
 def repository_page(
-    name: str, title: str, *, filters: Collection[str] = FILTERS, gpu_first: bool = False, needs_executions: bool = True
+    name: str,
+    title: str,
+    *,
+    filters: Collection[str] = FILTERS,
+    unnamed: Collection[str] = (),
+    gpu_first: bool = False,
+    needs_executions: bool = True,
 ) -> Callable[[View], View]:
     """Makes a view of `(page, **path_values)` into one for a route under `repos/<owner>/<name>/`.
 
     `name` is its route's name. `filters` are those that its bar offers: with none it has no bar, but still
-    passes them on. With `gpu_first` it opens on GPU jobs, where there are any. With `needs_executions` a window that
-    has none gets the empty state, and the view is not called.
+    passes them on. Its answer names all that are set but the `unnamed`, which it ignores or has in its title.
+    With `gpu_first` it opens on GPU jobs, where there are any. With `needs_executions` a window that has none gets the
+    empty state, and the view is not called.
     """
 
     def decorate(view: View) -> View:
@@ -194,7 +205,7 @@ def repository_page(
                 window = Window(repository, chosen, Naming.SERIES)
                 if gpu_first and "gpu" not in given and len((on_gpu := window.changed(gpu=True)).executions):
                     window = on_gpu
-                page = Page(request, repository, window, name, title, filters, given)
+                page = Page(request, repository, window, name, title, filters, given, unnamed)
                 if needs_executions and not len(window.executions):
                     return render(request, "pages/repository.html", {"page": page})
                 return view(page, **values)

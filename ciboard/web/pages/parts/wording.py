@@ -39,11 +39,19 @@ def sentences(parts: Iterable[str]) -> str:
     return format_html_join(" ", "{}", ((part,) for part in parts if part))
 
 
-def gpu_hours(hours: float, assumed: float = 0) -> str:
-    """Such as "12.5 GPU-hours", with the part that rests on an assumed count."""
+def gpu_hours(hours: float, assumed: float = 0, cost: str = "") -> str:
+    """Such as "12.5 GPU-hours", with their cost and the part that rests on an assumed count."""
     number = formats.hours(hours).removesuffix(" h")
     amount = f"{number} GPU-hour{'' if number == '1' else 's'}"
-    return f"{amount} ({assumed_part(hours, assumed)})" if assumed else amount
+    return f"{amount} ({beside})" if (beside := beside_hours(hours, assumed, cost)) else amount
+
+
+def beside_hours(hours: float, assumed: float, cost: str) -> str:
+    return notes(cost, assumed_part(hours, assumed))
+
+
+def notes(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
 
 
 def assumed_part(hours: float, assumed: float) -> str:

@@ -1,0 +1,69 @@
+"""Which flaky tests are findings of their own. The rest are part of their step's."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ciboard.findings.ids import Topic
+from ciboard.findings.models import FindingState
+from ciboard.metrics.testcases.failing import mentions
+from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.series.names import shape
+from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.window import Window
+from ingest.store import names
+
+_LEAST_FLAKES = 3
+
+
+def topic_of(test: str) -> Topic:
+    return Topic("flaky_test", subject=test)
+
+
+@once_per_window
+def claimed_by_tests(window: Window) -> Column:
+    """For each execution, the id of the test whose finding its flake belongs to, or 0. The window is of series.
+
+    A flake in which several such tests failed goes to one of them, so that no hour is counted twice.
+    """
+    named, claims = mentions(window), np.zeros(len(window.executions), np.int64)
+    flaked = named.is_own_flake
+    if flaked.any():
+        own = flaked & np.isin(named.test, _with_findings(window, flaked))
+        claimant = np.zeros(len(named.red), np.int64)
+        np.maximum.at(claimant, named.row[own], named.test[own])
+        claims[window.executions["red"]] = claimant
+    return claims
+
+
+def _with_findings(window: Window, flaked: Column) -> list[int]:
+    """Those that have been findings before, and those whose flakes would else be scattered over several.
+
+    A step that members have taken in hand keeps its tests, unless they take one out.
+    """
+    named = mentions(window)
+    tests, jobs, steps = (column[flaked].tolist() for column in (named.test, named["job"], named["failed_step"]))
+    texts, in_steps = window.texts([*tests, *steps]), defaultdict(list)
+    of_step = {
+        (job, step): Topic.of_series("flaky_step", window.series_of(job), shape(texts[step])).id
+        for job, step in set(zip(jobs, steps, strict=True))
+    }
+    for test, job, step in zip(tests, jobs, steps, strict=True):
+        in_steps[test].append(of_step[job, step])
+    stored = FindingState.objects.filter(repository=window.repository, about__kind__in=("flaky_test", "flaky_step"))
+    states = {each.key: each for each in stored}
+    in_hand = {key for key, each in states.items() if each.is_in_hand}
+    return [
+        test
+        for test, places in in_steps.items()
+        if topic_of(texts[test]).id in states
+        or (len(places) >= _LEAST_FLAKES and len(set(places)) > 1 and in_hand.isdisjoint(places))
+    ]
+
+
+def finding_of_test(window: Window, test: str) -> tuple[str | None, bool]:
+    """The id of its finding, if it has one, and whether it has the flakes to be one. The window is of series."""
+    named, ids, id_ = mentions(window), names.find(window.repository, test), topic_of(test).id
+    is_stored = FindingState.objects.filter(repository=window.repository, key=id_).exists()
+    has_finding = is_stored or np.isin(claimed_by_tests(window), ids).any()
+    return id_ if has_finding else None, bool(np.isin(named.test[named.is_own_flake], ids).any())

@@ -1,0 +1,1 @@
+"""The MCP server for coding agents. It needs the extra `mcp`."""

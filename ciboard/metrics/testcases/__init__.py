@@ -1,0 +1,1 @@
+"""The tests that logs name: which fail, which are slow, and whose they are."""
