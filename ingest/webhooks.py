@@ -1,4 +1,4 @@
-"""GitHub's deliveries of runs, jobs, pull requests and installations. They only bring sooner what polling finds."""
+"""GitHub's deliveries of runs, jobs, pull requests and installations. Polling finds what they miss."""
 
 import hashlib
 import hmac
@@ -18,18 +18,16 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from ingest.github.app import webhook_secret
-from ingest.models import Kind, Repository, TaskState
+from ingest.models import Repository, TaskState
 from ingest.store import PayloadError, store, store_pulls
 from ingest.store.active_rules import rules_for
 from ingest.store.names import clean
 from ingest.store.records import runs_by_id
-from ingest.sync import installations, plan, queue, ranks
+from ingest.sync import deliveries, follow_ups, installations, plan, queue
 from ingest.work.storage import impatient_transaction
 
 # A run's payload is about 20 kB, and that of a job with 1,000 steps 250 kB.
 MOST_BYTES = 2 * 2**20
-# By then the run's own delivery or a poll has usually come, and no request is needed to learn of it.
-_FOLLOW_UP = 90
 # GitHub itself gives up on a delivery after 10 s.
 _PATIENCE, _IMPATIENT_FOR = 3.0, 30.0
 # GitHub sends these to every App, unasked.
@@ -114,14 +112,14 @@ def _take_run(repository: Repository, payload: Any) -> None:
 
 def _take_job(repository: Repository, payload: Any) -> None:
     changed, rules = store(repository, jobs=[payload]).jobs, rules_for(repository)
+    deliveries.note_job(repository)
     for run_id in {job.run_id for job in changed}:
         runs = runs_by_id(repository, [run_id]).values()
         if runs and not plan.not_ignored(rules, runs):
             return
         plan.for_jobs(repository, rules, runs, changed)
         # The delivery that says it has finished may never come.
-        rank = ranks.at(ranks.Band.FOLLOW_UPS)
-        queue.add([queue.new(repository, Kind.JOBS, run_id, rank, delay=_FOLLOW_UP, state=TaskState.WATCHING)])
+        queue.add([deliveries.count_task(repository, run_id, follow_ups.SOONEST, TaskState.WATCHING)])
 
 
 def _take_pull(repository: Repository, payload: Any) -> None:

@@ -62,7 +62,7 @@ def runs(client: Client, base: str, number: int, etag: str, created: range | Non
     try:
         reply = client.get(path, {**filters, "per_page": PAGE, "page": number}, etag)
     except Unavailable as error:
-        if not _is_too_big(error):
+        if not error.is_too_big:
             raise
         parts = list(_pages(client, path, filters, "workflow_runs", _SMALLEST_PAGE, range(number - 1, number)))
         return RunPage([run for items, _ in parts for run in items], int(parts[0][1].data["total_count"]), "")
@@ -80,7 +80,7 @@ def jobs(client: Client, base: str, run_id: int, etag: str) -> Reply:
         try:
             reply = client.get(f"{base}/actions/runs/{run_id}/jobs", parameters, "" if found else etag)
         except Unavailable as error:
-            if not _is_too_big(error) or size == _SMALLEST_PAGE:
+            if not error.is_too_big or size == _SMALLEST_PAGE:
                 raise
             size //= 2
             continue
@@ -109,6 +109,11 @@ def annotations(client: Client, base: str, job_id: int) -> list[Json]:
 
 def log(client: Client, base: str, job_id: int, read: Callable[[Iterator[bytes]], T]) -> T:
     return client.download(f"{base}/actions/jobs/{job_id}/logs", read)
+
+
+def attempt_logs(client: Client, base: str, run_id: int, attempt: int, read: Callable[[Iterator[bytes]], T]) -> T:
+    """`read` is given a zip."""
+    return client.download(f"{base}/actions/runs/{run_id}/attempts/{attempt}/logs", read)
 
 
 def workflow_files(client: Client, base: str, ref: str, etag: str = "") -> Reply:
@@ -161,11 +166,6 @@ def _items(reply: Reply, key: str | None) -> list[Json]:
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         raise Unavailable("the answer was not the list that was asked for")
     return items
-
-
-def _is_too_big(error: Unavailable) -> bool:
-    """GitHub gives up on a page that takes it ten seconds to make."""
-    return error.status in (502, 504)
 
 
 def _stamp(seconds: int) -> str:

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import requests
 
+from ingest.base.clock import DAY, HOUR
 from ingest.base.https import with_public_roots
 from ingest.github.app_api import is_suspension
 from ingest.github.credentials import Credentials, fingerprint
-from ingest.github.errors import DownloadBlocked, Halted, Refused, Unavailable
+from ingest.github.errors import DownloadBlocked, Halted, Postponed, Refused, Unavailable
 from ingest.github.rate_limiter import Need, RateLimiter
 from ingest.github.transport import TIMEOUT, Answer, Transport, cannot_reach, describe, host_of
 
@@ -61,6 +62,30 @@ class Client:
 
         return self._retrying(once)
 
+    def query(self, text: str, variables: Mapping[str, object]) -> tuple[dict[str, Any], list[list[Any]]]:
+        """GraphQL's data, and the path of each error in it. Raises Postponed once GraphQL is not to be asked."""
+        try:
+            answer = self._retrying_query({"query": text, "variables": variables})
+        except Refused as refusal:  # an old Enterprise Server, or a proxy that lets no POST through
+            self.close_graphql(DAY if refusal.is_absent else HOUR)
+            raise Postponed from None
+        body = answer.json()
+        if not isinstance(body, dict):
+            raise Unavailable("the answer was not GraphQL's")
+        errors = [error if isinstance(error, dict) else {} for error in body.get("errors") or []]
+        if isinstance(body.get("data"), dict):
+            return body["data"], [error.get("path") or [] for error in errors]
+        if any(str(error.get("type")).startswith("RATE_LIMIT") for error in errors):
+            self._limiter.note_graphql_spent(answer.headers)
+        elif "data" in body or any("timeout" in str(error.get("message")) for error in errors):
+            raise Unavailable("the query took too long", 504)
+        else:  # This server's schema lacks something.
+            self.close_graphql(HOUR)
+        raise Postponed
+
+    def close_graphql(self, seconds: float) -> None:
+        self._limiter.close_graphql(seconds)
+
     def download(self, path: str, read: Callable[[Iterator[bytes]], T]) -> T:
         """Streams what `path` redirects to through `read`, which starts afresh if the download breaks."""
         for _ in range(2):
@@ -99,6 +124,17 @@ class Client:
 
         return self._retrying(once, _LINK_TRIES)
 
+    def _retrying_query(self, body: Mapping[str, object]) -> Answer:
+        """One that was too much for GitHub is left to the caller to cut down."""
+        for tries in range(1, _TRIES):
+            try:
+                return self._send(self._transport.graphql_path, None, "", body)[0]
+            except Unavailable as error:
+                if error.is_too_big:
+                    raise
+                self._limiter.sleep(RETRY_DELAY * tries)
+        return self._send(self._transport.graphql_path, None, "", body)[0]
+
     def _retrying(self, attempt: Callable[[], T], most: int = _TRIES) -> T:
         for tries in range(1, most):
             try:
@@ -107,20 +143,25 @@ class Client:
                 self._limiter.sleep(RETRY_DELAY * tries * random.uniform(0.5, 1.5))
         return attempt()
 
-    def _send(self, path: str, parameters: Mapping[str, object] | None, etag: str) -> tuple[Answer, str]:
+    def _send(
+        self, path: str, parameters: Mapping[str, object] | None, etag: str, query: Mapping[str, object] | None = None
+    ) -> tuple[Answer, str]:
         """A successful answer, and a fingerprint of the token that got it: an ETag is valid only for that token."""
         may_renew = self._credentials.is_app
         known_mark, _, known_etag = etag.partition(" ")
+        verb, need = ("POST", Need.GRAPHQL) if query else ("GET", self._need)
         while True:
-            with self._limiter.turn(self._need):
+            with self._limiter.turn(need):
                 try:
                     token = self._credentials.token(self._transport)
                     mark = fingerprint(token)
-                    answer = self._transport.send("GET", path, token, parameters, known_etag * (mark == known_mark))
+                    answer = self._transport.send(
+                        verb, path, token, parameters, known_etag * (mark == known_mark), query
+                    )
                 except Unavailable as error:
                     self._note_silence(error)
                     raise
-                if self._limiter.note_answer(answer.status, answer.headers, answer.text):
+                if self._limiter.note_answer(answer.status, answer.headers, answer.text, need):
                     continue
             if answer.status == 401 and may_renew:
                 self._credentials.discard(token)
@@ -132,7 +173,7 @@ class Client:
             elif answer.status >= 400:
                 raise Refused(answer.status, answer.message)
             else:
-                self._need = Need.FINISHING
+                self._need = self._need if query else Need.FINISHING
                 return answer, mark
 
     def _note_silence(self, error: Unavailable) -> None:

@@ -16,6 +16,11 @@ class Unavailable(GitHubError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_too_big(self) -> bool:
+        """GitHub gives up on an answer that takes it ten seconds to make."""
+        return self.status in (502, 504)
+
 
 class DownloadBlocked(Unavailable):
     """The host to which GitHub sends downloads cannot be reached, so a new link would be paid for in vain."""

@@ -21,6 +21,17 @@ FIRST_PAUSE = 60.0
 _LIVE_SHARE = 0.2
 _FAILURES_IN_AN_OUTAGE = 40
 _OUTAGE_PAUSE = 15.0
+# GitHub allows 900 requests a minute, and 90 s of its own time, of which 60 s for GraphQL. Only the time that answers
+# take tells of that, and only afterwards, so some is left for those under way.
+_MOST_PER_MINUTE = 900
+_SERVER_SECONDS_PER_SECOND = 85 / 60
+_GRAPHQL_WEIGHT = 90 / 60
+# How far the newest answer moves the mean.
+_SMOOTHING = 0.1
+# A throttle halves the pace, down to a sixteenth. It then doubles in this time, until it is whole.
+_RECOVERY, _MOST_HALVINGS = 300.0, 4
+# The fields of an Allowance that hold for all tokens together.
+PACE_FIELDS = ("next_request_at", "answer_seconds", "slowed_until")
 
 
 class Need(Enum):
@@ -28,6 +39,8 @@ class Need(Enum):
     LIVE = auto()
     # May dip into the reserve, since stopping would waste the pages already paid for.
     FINISHING = auto()
+    # Takes nothing from the quota: GraphQL has its own.
+    GRAPHQL = auto()
 
 
 @dataclass
@@ -41,9 +54,25 @@ class Allowance:
     paused_until: float = 0
     throttles: int = 0
     answered_at: float = 0
+    graphql_closed_until: float = 0
+    answer_seconds: float = 0  # a moving mean
+    slowed_until: float = 0
+
+    def interval(self, per_minute: int) -> float:
+        """The seconds between requests, as things stand."""
+        if not per_minute:
+            return 0
+        # A little slow, so that no minute holds one too many when a request is late and the next is not.
+        by_count = 60.6 / per_minute
+        # A pace above GitHub's limit says that this server has other limits.
+        by_time = self.answer_seconds / _SERVER_SECONDS_PER_SECOND / max(per_minute / _MOST_PER_MINUTE, 1)
+        halvings = min(max(self.slowed_until - time.time(), 0) / _RECOVERY, _MOST_HALVINGS)
+        return float(max(by_count, by_time) * 2**halvings)
 
     def blocked_until(self, need: Need, reserve_percent: int, in_flight: int = 0) -> float:
         now = time.time()
+        if need is Need.GRAPHQL:
+            return max(self.paused_until, self.graphql_closed_until)
         if self.limit is None or self.remaining is None or now >= self.resets_at:
             return self.paused_until
         spare: float = self.remaining - in_flight
@@ -63,9 +92,8 @@ class RateLimiter:
 
     def __init__(self, allowance: Allowance, per_minute: int, reserve_percent: int) -> None:
         self._allowance, self._reserve_percent = allowance, reserve_percent
-        self._paced = allowance  # whose `next_request_at` counts
-        # A little slow, so that no minute holds one too many when a request is late and the next is not.
-        self._interval = 60.6 / per_minute if per_minute else 0
+        self._paced = allowance  # whose PACE_FIELDS count
+        self._per_minute = per_minute
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._in_flight = self._failures = 0
         self.unanswered = 0  # requests in a row that got no answer at all
@@ -105,7 +133,7 @@ class RateLimiter:
     @contextmanager
     def turn(self, need: Need) -> Iterator[None]:
         """Waits until a request may go, or raises Postponed."""
-        wait = 0.0
+        wait, is_billed = 0.0, need is not Need.GRAPHQL
         while True:
             self.sleep(wait)
             with self._lock:
@@ -114,22 +142,39 @@ class RateLimiter:
                     raise Postponed
                 wait = max(blocked_until, paced.next_request_at) - now
                 if wait <= 0:
-                    paced.next_request_at = max(paced.next_request_at, now - self._interval / 4)
-                    paced.next_request_at += self._interval
-                    self._in_flight += 1
+                    interval = paced.interval(self._per_minute)
+                    paced.next_request_at = max(paced.next_request_at, now - interval / 4) + interval
+                    self._in_flight += is_billed
                     break
+        began = time.monotonic()
         try:
             yield
+            self._note_time((time.monotonic() - began) * (1 if is_billed else _GRAPHQL_WEIGHT))
         finally:
             with self._lock:
-                self._in_flight -= 1
+                self._in_flight -= is_billed
+
+    def close_graphql(self, seconds: float) -> None:
+        """REST is asked in its place meanwhile."""
+        with self._lock:
+            self._allowance.graphql_closed_until = max(self._allowance.graphql_closed_until, time.time() + seconds)
+
+    def note_graphql_spent(self, headers: Mapping[str, str]) -> None:
+        self.close_graphql(_seconds_to_reset(headers))
 
     def note_silence(self) -> None:
         with self._lock:
             self.unanswered += 1
 
-    def note_answer(self, status: int, headers: Mapping[str, str], body: str) -> bool:
+    def note_answer(self, status: int, headers: Mapping[str, str], body: str, need: Need = Need.LIVE) -> bool:
         """Returns whether the answer is a throttle, in which case every request now waits."""
+        if need is Need.GRAPHQL:
+            limit, remaining = _number(headers, "x-ratelimit-limit"), _number(headers, "x-ratelimit-remaining")
+            if limit and remaining is not None and remaining <= limit * self._reserve_percent // 100:
+                self.note_graphql_spent(headers)
+                if not remaining and status in (403, 429) and "retry-after" not in headers:
+                    return True
+            headers = {name: value for name, value in headers.items() if not name.startswith("x-ratelimit-")}
         with self._lock:
             now, allowance = time.time(), self._allowance
             allowance.answered_at, self.unanswered = now, 0
@@ -154,8 +199,17 @@ class RateLimiter:
                 pause = min(FIRST_PAUSE * 2**allowance.throttles, HOUR)
             if now >= allowance.paused_until:
                 allowance.throttles = min(allowance.throttles + 1, 10)
+                if not exhausted:
+                    slowed_for = max(self._paced.slowed_until - now, 0) + _RECOVERY
+                    self._paced.slowed_until = now + pause + min(slowed_for, _MOST_HALVINGS * _RECOVERY)
             allowance.paused_until = max(allowance.paused_until, now + pause)
             return True
+
+    def _note_time(self, seconds: float) -> None:
+        """Each answer's time is paid for in full by the intervals that follow, however it varies."""
+        with self._lock:
+            paced = self._paced
+            paced.answer_seconds += (seconds - paced.answer_seconds) * (_SMOOTHING if paced.answer_seconds else 1)
 
     def _blocked_until(self, need: Need) -> float:
         return self._allowance.blocked_until(need, self._reserve_percent, self._in_flight)
@@ -179,6 +233,11 @@ def _number(headers: Mapping[str, str], name: str) -> float | None:
         if 0 <= (value := float(headers[name])) < math.inf:
             return value
     return None
+
+
+def _seconds_to_reset(headers: Mapping[str, str]) -> float:
+    now, reset = time.time(), _number(headers, "x-ratelimit-reset")
+    return HOUR if reset is None else min(max(reset + _clock_error(headers, now) + 0.1 - now, 1), HOUR)
 
 
 def _clock_error(headers: Mapping[str, str], now: float) -> float:

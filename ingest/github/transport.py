@@ -57,6 +57,11 @@ class Transport:
         connect = self._requester._Requester__connectionClass  # type: ignore[attr-defined]
         self._requester._Requester__connectionClass = partial(_connection, connect)  # type: ignore[attr-defined]
 
+    @property
+    def graphql_path(self) -> str:
+        """On Enterprise Server it lies beside the REST API's base, not under it."""
+        return self._requester.graphql_url
+
     def send(
         self,
         verb: str,

@@ -54,6 +54,7 @@ class Run(models.Model):
     # Of a pull request with its base, which is what ran; empty where GitHub does not tell.
     merge_commit = models.TextField(default="")
     pull_request = models.IntegerField(null=True)  # its number, where the run itself tells; see ingest.store.pulls
+    suite_node_id = models.TextField(null=True)  # GraphQL's id of its check suite
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "github_id"], name="run_identity")]
@@ -103,6 +104,8 @@ class Job(models.Model):
     log_state = models.TextField(choices=LogState.choices, default=LogState.UNREAD)
     log = models.JSONField(null=True)  # see ingest.logs.LogFindings
     log_rules = models.TextField(default="")  # the fingerprint of the user's rules that it was read with
+    # GraphQL's id, kept only where annotations are wanted. Nullable, so that adding it rewrote no table.
+    node_id = models.TextField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "github_id"], name="job_identity")]

@@ -22,6 +22,7 @@ class Kind(models.TextChoices):
     ANNOTATIONS = "annotations"
     LOG = "log"
     CODE_OWNERS = "code_owners"
+    COUNT = "count"
 
 
 class TaskState(models.TextChoices):
@@ -50,6 +51,8 @@ class Task(models.Model):
     # Changes when it is asked for anew, so that an answer already under way does not settle it.
     stamp = models.BigIntegerField(default=0)
     created_at = models.BigIntegerField(default=clock.now)
+    # It needs a request of its own: a GraphQL query or a zip did not answer it, or cannot.
+    goes_alone = models.BooleanField(default=False)
 
     class Meta:
         constraints = [
@@ -86,7 +89,8 @@ class SyncState(models.Model):
     is_backfilled = models.BooleanField(default=False)
     # The same of the newest week's runs and jobs.
     has_read_recent_runs = models.BooleanField(default=False)
-    polled_at = models.BigIntegerField(null=True)
+    polled_at = models.BigIntegerField(null=True)  # deliveries can stand in for a poll
+    listed_at = models.BigIntegerField(default=0)  # the last poll that was really made
     stage = models.IntegerField(choices=Stage.choices, default=Stage.IDLE)
     sweep_began_at = models.BigIntegerField(default=0)
     swept_at = models.BigIntegerField(default=0)  # when the last whole sweep began
@@ -97,6 +101,7 @@ class SyncState(models.Model):
     planned_rules = models.TextField(null=True)
     plan_version = models.IntegerField(default=0)
     tally = models.JSONField(null=True)  # see ingest.sync.tally
+    delivered_at = models.BigIntegerField(default=0)  # a job's last delivery, to the minute
     forgotten_gaps = models.JSONField(default=dict)  # by Kind; see ingest.sync.gaps
 
 
@@ -161,6 +166,7 @@ class Metered(models.Model):
     paused_until = models.FloatField(default=0)
     throttles = models.IntegerField(default=0)  # in a row
     answered_at = models.FloatField(default=0)
+    graphql_closed_until = models.FloatField(default=0)  # its own budget is spent, or the server has none
     # What stops all fetching with it: bad credentials, or no way through to GitHub.
     error = models.TextField(default="")
     retry_at = models.FloatField(default=0)
@@ -174,6 +180,8 @@ class Budget(Claimable, Metered):
 
     identity = models.TextField(default="")  # a fingerprint of the credentials that the rest is about
     next_request_at = models.FloatField(default=0)
+    answer_seconds = models.FloatField(default=0)
+    slowed_until = models.FloatField(default=0)
     error_is_lasting = models.BooleanField(default=False)
     # When to ask again where the App is installed; below 0 if that is urgent, and none without an App.
     relist_at = models.FloatField(null=True)

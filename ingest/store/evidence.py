@@ -21,11 +21,24 @@ _UNFINISHED = (StepState.WAITING, StepState.RUNNING)
 
 
 def store_annotations(repository: Repository, job: Job, annotations: Sequence[Payload]) -> None:
+    store_many_annotations(repository, [(job, annotations)])
+
+
+def store_many_annotations(repository: Repository, read: Sequence[tuple[Job, Sequence[Payload]]]) -> None:
+    for job, annotations in read:
+        job.annotations = _kept(annotations)
+    with transaction.atomic():
+        bulk.lock(repository)
+        bulk.upsert([job for job, _ in read], ["repository_id", "github_id"], ["annotations"])
+        marks.touch(repository, (job.day for job, _ in read))
+
+
+def _kept(annotations: Sequence[Payload]) -> list[dict[str, str]]:
     # GitHub's own, which say why a job ended, must survive the cap on a linter's hundreds.
     ranked = sorted(
         annotations, key=lambda each: (each.get("path") != ".github", each.get("annotation_level") != "failure")
     )
-    kept = [
+    return [
         {
             "level": clean(each.get("annotation_level")),
             "path": clean(each.get("path"))[:_LONGEST_MESSAGE],
@@ -33,7 +46,6 @@ def store_annotations(repository: Repository, job: Job, annotations: Sequence[Pa
         }
         for each in ranked[:_MOST_ANNOTATIONS]
     ]
-    _update(repository, job, annotations=kept)
 
 
 def log_steps(job: Job, names: Mapping[int, str] | None = None) -> list[LogStep]:
@@ -71,17 +83,10 @@ def store_log_absence(repository: Repository, job: Job, state: LogState) -> None
     """Remembers that GitHub has no log, so that nobody asks again. One that was read before is kept."""
     with transaction.atomic():
         bulk.lock(repository)
-        if Job.objects.filter(repository=repository, github_id=job.github_id).exclude(log_state=LogState.READ).exists():
-            _update(repository, job, log_state=state)
-
-
-def _update(repository: Repository, job: Job, **values: object) -> None:
-    with transaction.atomic(savepoint=False):
-        bulk.lock(repository)
-        Job.objects.filter(repository=repository, github_id=job.github_id).update(**values)
-        marks.touch(repository, [job.day])
-    for name, value in values.items():
-        setattr(job, name, value)
+        unread = Job.objects.filter(repository=repository, github_id=job.github_id).exclude(log_state=LogState.READ)
+        if unread.update(log_state=state):
+            job.log_state = state
+            marks.touch(repository, [job.day])
 
 
 def _learn(repository: Repository, logs: list[tuple[Job, LogFindings]]) -> list[Job]:

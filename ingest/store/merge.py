@@ -14,7 +14,7 @@ RUN_FIELDS = [field.attname for field in Run._meta.concrete_fields if not field.
 # The rest of a job's columns hold what its annotations and log said.
 JOB_FIELDS = [
     *("run_id", "attempt", "name_id", "status", "conclusion", "created_at", "started_at", "completed_at", "day"),
-    *("labels_id", "group_id", "runner_id", "steps", "is_copy"),
+    *("labels_id", "group_id", "runner_id", "steps", "is_copy", "node_id"),
 ]
 
 _PROGRESS = {"requested": 1, "pending": 2, "waiting": 3, "queued": 4, "in_progress": 5, "completed": 6}
@@ -32,6 +32,7 @@ def merge_runs(repository: Repository, known: Run, new: Run) -> Run:
     merged.commit_title = max(known.commit_title, new.commit_title)
     merged.committed_at = known.committed_at or new.committed_at
     merged.pull_request = known.pull_request or new.pull_request
+    merged.suite_node_id = merged.suite_node_id or known.suite_node_id or new.suite_node_id
     merged.called_id = _merge_calls(repository, known.called_id, new.called_id)
     return merged
 
@@ -41,6 +42,7 @@ def merge_jobs(known: Job, new: Job) -> Job:
     newer = max(known, new, key=_job_progress)
     for name in JOB_FIELDS:
         setattr(merged, name, getattr(newer, name))
+    merged.node_id = known.node_id or new.node_id
     # GitHub drops the steps of old jobs, so steps are kept by their own progress.
     merged.steps = max(bytes(known.steps), bytes(new.steps), key=_step_progress)
     if start := merged.start:

@@ -163,6 +163,7 @@ def _run(repository: Repository, payload: Payload, workflow_id: int, called_id: 
         workflow_ref="" if uses_default_branch_file(event) else commit,
         merge_commit=_merge_commit(repository, payload),
         pull_request=_pull_request(repository, payload),
+        suite_node_id=clean(payload.get("check_suite_node_id")) or None,
     )
 
 
@@ -199,7 +200,7 @@ def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], label
         for step in payload.get("steps") or []
     ]
     steps.sort(key=lambda step: step[1])
-    packed = pack_steps(steps)
+    packed, conclusion = pack_steps(steps), clean(payload.get("conclusion"))
     return Job(
         repository_id=repository.pk,
         github_id=_whole(payload["id"]),
@@ -207,7 +208,7 @@ def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], label
         attempt=_attempt(payload),
         name_id=ids[payload.get("name")],
         status=clean(payload.get("status")),
-        conclusion=clean(payload.get("conclusion")),
+        conclusion=conclusion,
         created_at=created_at,
         started_at=started_at,
         completed_at=completed_at,
@@ -216,4 +217,5 @@ def _job(repository: Repository, payload: Payload, ids: Mapping[Any, int], label
         group_id=ids[payload.get("runner_group_name")],
         runner_id=ids[payload.get("runner_name")],
         steps=packed,
+        node_id=None if conclusion in ("success", "skipped", "") else clean(payload.get("node_id")) or None,
     )

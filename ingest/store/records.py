@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db import models, transaction
+from django.db.models import F, Q
 
 from ingest.base.clock import DAY
 from ingest.models import Job, Repository, Run
@@ -13,8 +14,10 @@ from ingest.store import bulk, marks
 from ingest.store.merge import JOB_FIELDS, RUN_FIELDS, merge_jobs, merge_runs, settle_jobs
 from ingest.store.payloads import Payload, parse_jobs, parse_runs
 
-# Learning about its commit does not change a run: that would have its jobs fetched again.
-_RUN_STATE = [name for name in RUN_FIELDS if name not in ("commit_title", "committed_at")]
+# Learning about its commit or its check suite does not change a run: that would have its jobs fetched again.
+_RUN_STATE = [name for name in RUN_FIELDS if name not in ("commit_title", "committed_at", "suite_node_id")]
+# What a run contributes to its jobs' rows; see `settle_jobs`.
+_RUN_TIMES = ["created_at", "attempt_starts"]
 _KEY = ["repository_id", "github_id"]
 
 
@@ -41,25 +44,25 @@ def store(repository: Repository, runs: Sequence[Payload] = (), jobs: Sequence[P
         written_runs = [run for id_, run in runs_after.items() if _differs(runs_before.get(id_), run, RUN_FIELDS)]
         changed_runs = [run for run in written_runs if _differs(runs_before.get(run.github_id), run, _RUN_STATE)]
 
-        affected = {run.github_id for run in changed_runs} | {job.run_id for job in new_jobs}
-        jobs_before = {job.github_id: job for job in jobs_of_runs(repository, affected)}
+        changed = {run.github_id for run in changed_runs}
+        held = _days_held(repository, changed | {job.run_id for job in new_jobs})
+        retimed = {id_ for id_ in changed if _differs(runs_before.get(id_), runs_after[id_], _RUN_TIMES)}
+        jobs_before = _jobs_concerned(
+            repository, [job for job in new_jobs if job.run_id in held], retimed & held.keys()
+        )
         jobs_after = _merged_jobs(jobs_before, new_jobs, runs_after)
         changed_jobs = [job for job in jobs_after if _differs(jobs_before.get(job.github_id), job, JOB_FIELDS)]
 
         bulk.upsert(written_runs, _KEY, RUN_FIELDS)
         bulk.upsert(changed_jobs, _KEY, JOB_FIELDS)
 
-        changed = {run.github_id for run in changed_runs}
         days = {runs[id_].created_at // DAY for runs in (runs_before, runs_after) for id_ in changed & runs.keys()}
         # A whole run is touched, since a pass in a later attempt turns an earlier one's failure into a flake.
         finished = {job.run_id for job in changed_jobs if job.status == "completed"}
         touched = changed | finished
-        days.update(
-            job.day
-            for job in (*jobs_before.values(), *jobs_after)
-            if job.run_id in touched and job.status == "completed" and job.day
-        )
-        with_jobs = touched & {job.run_id for job in jobs_after} & runs_after.keys()
+        days.update(day for run_id in touched & held.keys() for day in held[run_id])
+        days.update(job.day for job in changed_jobs if job.status == "completed" and job.day)
+        with_jobs = touched & (held.keys() | {job.run_id for job in new_jobs}) & runs_after.keys()
         days |= marks.days_failed_on_same_commit(repository, [runs_after[id_] for id_ in with_jobs])
         marks.touch(repository, days)
     return Stored(changed_runs, changed_jobs)
@@ -81,6 +84,34 @@ def runs_by_id(repository: Repository, run_ids: Iterable[int]) -> dict[int, Run]
 def jobs_of_runs(repository: Repository, run_ids: Iterable[int], except_day: int | None = None) -> list[Job]:
     jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
     return list(jobs if except_day is None else jobs.exclude(day=except_day))
+
+
+def _days_held(repository: Repository, run_ids: set[int]) -> dict[int, set[int]]:
+    """For each of these runs that has jobs here, the days of those that are completed."""
+    jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
+    days: dict[int, set[int]] = defaultdict(set)
+    for run_id, status, day in jobs.values_list("run_id", "status", "day").distinct() if run_ids else ():
+        days[run_id] |= {day} if status == "completed" and day else set()
+    return days
+
+
+def _jobs_concerned(repository: Repository, new: list[Job], retimed_run_ids: set[int]) -> dict[int, Job]:
+    """The stored jobs that these reports can change, with their namesakes, which tell copies from originals.
+
+    The rest of a run is not loaded, or each of a large run's many deliveries would be slow.
+    """
+    if not (new or retimed_run_ids):
+        return {}
+    run_ids = retimed_run_ids | {job.run_id for job in new}
+    jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
+    timeless = Q(created_at=None, started_at=None, completed_at=None)
+    # The sums keep planners to the index by run. That by name spans all of history.
+    jobs = jobs.alias(name=F("name_id") + 0, job=F("github_id") + 0)
+    concerned = Q(job__in=bulk.among(job.github_id for job in new))
+    if retimed_run_ids:
+        concerned |= Q(Q(attempt__gt=1) | timeless, run_id__in=bulk.among(retimed_run_ids))
+    names = Q(name__in=bulk.among({job.name_id for job in new})) | Q(name__in=jobs.filter(concerned).values("name_id"))
+    return {job.github_id: job for job in jobs.filter(names)}
 
 
 def _merged_jobs(before: dict[int, Job], new: list[Job], runs: dict[int, Run]) -> list[Job]:

@@ -11,6 +11,7 @@ from ingest.github import Allowance, Credentials, Need, RateLimiter
 from ingest.github.app import app_in_use
 from ingest.github.credentials import InstallationCredentials
 from ingest.github.installations import reading
+from ingest.github.rate_limiter import PACE_FIELDS
 from ingest.models import Budget, Installation
 from ingest.models.work import Metered
 from ingest.sync import ranks
@@ -36,12 +37,15 @@ class Channel:
             return 0
         return 2**62 if self.limiter.is_open(Need.HISTORY) else ranks.HISTORY if self.limiter.is_open(Need.LIVE) else 0
 
+    def has_graphql(self) -> bool:
+        return self.limiter.allowance().graphql_closed_until <= time.time()
+
     def save(self) -> None:
         """Stores what has changed of an installation's quota and token."""
         if self.installation and isinstance(self.credentials, InstallationCredentials):
             self.credentials.save()
             if (allowance := self.limiter.allowance()) != allowance_of(self.installation):
-                self._update(**{name: value for name, value in asdict(allowance).items() if name != "next_request_at"})
+                self._update(**{name: value for name, value in asdict(allowance).items() if name not in PACE_FIELDS})
 
     def note_health(self, error: str, retry_at: float) -> None:
         if self.installation and (error or self.installation.error):

@@ -16,9 +16,9 @@ from ingest.github.app import reader
 from ingest.models import Budget, Kind, LogState, Repository, Stage, SyncState, TaskState
 from ingest.sync import sweeps
 from ingest.sync.channels import allowance_of
+from ingest.sync.follow_ups import STALE_AFTER
 from ingest.sync.lease import budget_of
 from ingest.sync.outcomes import HANDLERS
-from ingest.sync.runs import STALE_AFTER
 from ingest.sync.status import BACKLOG
 from ingest.sync.tally import Tally, count
 from ingest.work.storage import recent_write_fault
@@ -182,7 +182,7 @@ def _gaps(tally: Tally) -> Iterator[Gap]:
     for name, what, kinds in (
         ("lists", "lists of runs, so runs may be missing", sweeps.KINDS),
         ("pull_requests", "the list of pull requests", [Kind.PULLS]),
-        ("runs", "the jobs of these runs", [Kind.JOBS]),
+        ("runs", "the jobs of these runs", [Kind.JOBS, Kind.COUNT]),
         (
             "details",
             "these logs, annotations or files",

@@ -12,7 +12,7 @@ from django.db.models import Max
 from ingest import github
 from ingest.github import DownloadBlocked, Halted, InstallationHalted, Refused
 from ingest.models import Budget, Kind, SyncState, Task, TaskState
-from ingest.sync import installations, outcomes, queue, tally
+from ingest.sync import batching, installations, outcomes, queue, tally
 from ingest.sync.channels import Channel, Channels
 from ingest.sync.downloads import Downloads
 from ingest.sync.handler import Scope
@@ -34,6 +34,8 @@ _DATABASE_PATIENCE = 30.0
 _OTHERS_ARE_FETCHING = 300.0
 # Tasks of these kinds need a permission that a working token may lack, or a host that a firewall may block.
 _GUARDED = {Kind.ANNOTATIONS, Kind.LISTING, Kind.LOG, Kind.BLOB}
+# The answers to these call for more tasks of the kinds that go in batches.
+_SOURCES = {Kind.WINDOW, Kind.JOBS}
 
 
 def fetch(seconds: float = TURN, should_stop: Callable[[], bool] = lambda: False) -> bool:
@@ -88,6 +90,8 @@ class FetchLoop:
         self._lease, self._pool = lease, pool
         self._under_way: dict[int, Task] = {}
         self._channel_of: dict[int, Channel] = {}  # by task
+        self._riders: set[int] = set()  # those under way that share another's request
+        self._gathering = batching.Gathering()
         self._unsaved: list[Outcome] = []
         self._served: dict[int | None, float] = defaultdict(float)
         self._allowed: set[tuple[int | None, str]] = set()
@@ -152,6 +156,7 @@ class FetchLoop:
         for outcome in self._unsaved:
             task = self._under_way.pop(outcome.task.id)
             del self._channel_of[task.id]
+            self._riders.discard(task.id)
             refusal = outcome.error if isinstance(outcome.error, Refused) else None
             if (refusal and not refusal.is_absent) or isinstance(outcome.error, DownloadBlocked):
                 self._allowed.discard((task.repository_id, task.kind))
@@ -159,15 +164,18 @@ class FetchLoop:
                 self._allowed.add((task.repository_id, task.kind))
         self._unsaved = []
 
+    def _room(self) -> int:
+        return _UNDER_WAY - len(self._under_way) + len(self._riders)
+
     def _start_more(self) -> None:
         if not self._under_way or time.monotonic() - self._woken_at > 0.5:
             self._woken_at = time.monotonic()
             queue.due().update(not_before=0)
-        if len(self._under_way) > _UNDER_WAY - THREADS // 2:
+        if self._room() < THREADS // 2:
             return
         waiting = sorted(_ready(self._lease.channels), key=lambda each: self._served[each[0].repository_id])
         for turn, (work, below) in enumerate(waiting):
-            room = _UNDER_WAY - len(self._under_way)
+            room = self._room()
             if room <= 0:
                 return
             self._served[work.repository_id] = time.monotonic()
@@ -181,14 +189,24 @@ class FetchLoop:
         untried = {kind for kind in _GUARDED if (repository_id, kind) not in self._allowed}
         kinds = {Kind.REPOSITORY} if blocked else set(Kind) - (untried & {task.kind for task in mine})
         busy = [task.id for task in mine]
-        tasks = queue.next_tasks(work, below, count, busy, kinds)
+        channel = self._lease.channels.of(work.name)
+        batched = [kind for kind in batching.SIZES if channel.has_graphql()]
+        tasks = queue.next_tasks(work, below, count, busy, kinds, batched)
         listing = sum(task.kind == Kind.WINDOW for task in mine + tasks)
         if not blocked and len(tasks) == count and (early := min(_EARLY_LISTS - listing, count // 2)) > 0:
             windows = queue.next_windows(repository_id, below, early, busy + [task.id for task in tasks])
             tasks[count - len(windows) :] = windows
+        more_to_come = any(task.kind in _SOURCES for task in mine + tasks)
+        for kind in kinds.intersection(batched).difference(task.kind for task in mine):
+            if gathered := self._gathering.take(repository_id, kind, busy, more_to_come=more_to_come):
+                if kind in untried and self._set_aside_if_refused(repository_id, kind):
+                    self._start(scope, work, below, count)
+                    return
+                self._submit(scope, channel, kind, gathered, may_join=True)
+        self._gathering.note_requests(repository_id, len(tasks))
         for kind, group in itertools.groupby(tasks, key=lambda task: Kind(task.kind)):
-            batch = list(group)
-            if kind not in kinds:
+            batch = [task for task in group if task.id not in self._under_way]  # or it is in an earlier one's zip
+            if kind not in kinds or not batch:
                 continue
             if kind in untried:
                 kinds.discard(kind)
@@ -196,7 +214,7 @@ class FetchLoop:
                 if self._set_aside_if_refused(repository_id, kind):
                     self._start(scope, work, below, count)
                     return
-            self._submit(scope, self._lease.channels.of(work.name), kind, batch)
+            self._submit(scope, channel, kind, batch, may_join=kind not in batching.SIZES)
 
     def _set_aside_if_refused(self, repository_id: int | None, kind: Kind) -> bool:
         refused = queue.repository_queue(repository_id).filter(state=TaskState.REFUSED, kind=kind, not_before__gt=0)
@@ -207,18 +225,24 @@ class FetchLoop:
                 self._tallies.note([repository_id])
         return bool(standing["until"])
 
-    def _submit(self, scope: Scope, channel: Channel, kind: Kind, tasks: list[Task]) -> None:
+    def _submit(self, scope: Scope, channel: Channel, kind: Kind, tasks: list[Task], *, may_join: bool) -> None:
         # A private repository that has moved to another account is found only through that account's installation.
         channels = [channel, *(self._lease.channels.others(channel) if kind == Kind.REPOSITORY else [])]
         try:
-            fetches = HANDLERS[kind].prepare(scope, tasks)
+            joined = HANDLERS[kind].join(scope, tasks, set(self._under_way)) if may_join else []
+            taken = {task.id for batch in joined for task in batch.tasks}
+            single = [task for task in tasks if task.id not in taken]
+            fetches = HANDLERS[kind].prepare(scope, single) if single else []
         except (*DATABASE_AWAY, SyncState.DoesNotExist):
             raise
         except Exception as error:
-            for task in tasks:
-                self._pool.report(Outcome(task, error=error))
+            self._pool.report(*(Outcome(task, error=error) for task in tasks))
         else:
-            for task, fetch_ in zip(tasks, fetches, strict=True):
+            for task, fetch_ in zip(single, fetches, strict=True):
                 self._pool.submit(task, fetch_, channels)
+            for batch in joined:
+                self._pool.submit_batch(batch, channels)
+                self._riders.update(task.id for task in batch.tasks[1:])
+            tasks = single + [task for batch in joined for task in batch.tasks]
         self._under_way |= {task.id: task for task in tasks}
         self._channel_of |= {task.id: channel for task in tasks}

@@ -6,7 +6,7 @@ from functools import partial
 from django.db.models import Exists, Max, OuterRef, Q
 
 from ingest.base import clock
-from ingest.github import Refused, api
+from ingest.github import Client, Refused, Reply, api, graphql
 from ingest.models import Job, Kind, Run, Task
 from ingest.store import bulk, store_listings, store_workflow_file, store_workflow_ref
 from ingest.store.default_branch import runs_on_tip
@@ -14,11 +14,15 @@ from ingest.store.definitions import ON_DAY, StoredFiles
 from ingest.store.files import listings_holding, runs_calling
 from ingest.store.records import jobs_of_runs, runs_by_id
 from ingest.sync import plan, queue, tip
-from ingest.sync.handler import Done, Fetch, Handler, Scope
+from ingest.sync.handler import Batch, Done, Fetch, Handler, Scope, by_graphql
 
 
 def _base(scope: Scope, source: str) -> str:
     return api.by_name(source) if source else scope.base
+
+
+def _place(scope: Scope, source: str) -> graphql.Place:
+    return graphql.Place(source) if source else graphql.Place(scope.repository.full_name, scope.repository.github_id)
 
 
 def _prepare_listings(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
@@ -28,6 +32,18 @@ def _prepare_listings(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
 def _listing_at(scope: Scope, key: str) -> Fetch:
     source, _, ref = key.partition(":")
     return partial(api.workflow_files, base=_base(scope, source), ref=ref.partition(ON_DAY)[0])
+
+
+def _join_listings(scope: Scope, tasks: list[Task], _: set[int]) -> list[Batch]:
+    def folder(key: str) -> tuple[graphql.Place, str]:
+        source, _, ref = key.partition(":")
+        return _place(scope, source), ref.partition(ON_DAY)[0]
+
+    def ask(client: Client, folders: list[tuple[graphql.Place, str]]) -> list[Reply | None]:
+        return [None if files is None else Reply(files, "") for files in graphql.workflow_files(client, folders)]
+
+    # The tip's is free while its ETag holds.
+    return by_graphql({task: None if task.key == tip.KEY else folder(task.key) for task in tasks}, ask)
 
 
 def _save_listings(scope: Scope, done: Done) -> None:
@@ -61,6 +77,10 @@ def _listing_refused(scope: Scope, task: Task, refusal: Refused) -> bool:
 
 def _prepare_blobs(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
     return [partial(api.blob, base=_base(scope, task.data["source"]), sha=task.key) for task in tasks]
+
+
+def _join_blobs(scope: Scope, tasks: list[Task], _: set[int]) -> list[Batch]:
+    return by_graphql({task: (_place(scope, task.data["source"]), task.key) for task in tasks}, graphql.blobs)
 
 
 def _save_blobs(scope: Scope, done: Done) -> None:
@@ -109,6 +129,6 @@ def replan(scope: Scope, run_ids: Iterable[int]) -> None:
         plan.for_jobs(scope.repository, scope.rules, runs.values(), jobs)
 
 
-LISTING = Handler(_prepare_listings, _save_listings, "Contents", _listing_refused)
-BLOB = Handler(_prepare_blobs, _save_blobs, "Contents")
+LISTING = Handler(_prepare_listings, _save_listings, "Contents", _listing_refused, _join_listings)
+BLOB = Handler(_prepare_blobs, _save_blobs, "Contents", join=_join_blobs)
 PIN = Handler(lambda _, tasks: [None] * len(tasks), _save_pins, "Contents")

@@ -129,7 +129,7 @@ class Lease:
 def _start_afresh(old: Budget) -> Budget:
     """New credentials have their own quota, and may be allowed what the last were not."""
     row = Budget(pk=1, holder=old.holder, held_until=old.held_until, identity=github.identity())
-    row.next_request_at = old.next_request_at
+    row.next_request_at, row.slowed_until = old.next_request_at, old.slowed_until
     if not app_in_use():  # Two tokens of one user share their limits, so a pause still holds.
         row.paused_until = old.paused_until
     row.save()

@@ -75,8 +75,8 @@ def _store_alone(scope: Scope, run: api.Json) -> list[Run]:
 def _save_poll(scope: Scope, done: Done) -> None:
     page, before = done[0][1], sweeps.first_page(scope.repository)
     _store(scope, page)
-    scope.state.polled_at = clock.now()
-    scope.state.save(update_fields=["polled_at"])
+    scope.state.polled_at = scope.state.listed_at = clock.now()
+    scope.state.save(update_fields=["polled_at", "listed_at"])
     if before and page.runs is not None:
         _walk_on(scope, page, max([scope.state.since, *before.created]), _MOST_POLLED_PAGES, rank=0)
 

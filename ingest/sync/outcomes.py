@@ -13,8 +13,8 @@ from ingest.github import DownloadBlocked, GitHubError, Halted, Postponed, Refus
 from ingest.models import Kind, Repository, SyncState, Task, TaskState
 from ingest.store import PayloadError, bulk
 from ingest.store.names import clean
-from ingest.sync import code_owners, evidence, files, lists, pulls, queue, repositories, runs, sweeps
-from ingest.sync.handler import Scope
+from ingest.sync import batching, code_owners, counts, evidence, files, lists, pulls, queue, repositories, runs, sweeps
+from ingest.sync.handler import Scope, Unanswered
 from ingest.work.retries import DATABASE_AWAY, retry_at
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ HANDLERS = {
     Kind.AUDIT: lists.AUDIT,
     Kind.PULLS: pulls.PULLS,
     Kind.JOBS: runs.JOBS,
+    Kind.COUNT: counts.COUNT,
     Kind.PIN: files.PIN,
     Kind.LISTING: files.LISTING,
     Kind.BLOB: files.BLOB,
@@ -39,6 +40,7 @@ HANDLERS = {
 FIRST_BACKOFF = 1.0
 # Whoever waits for the sync waits through these tries. After them the task is a gap, and is tried seldom.
 _QUICK_TRIES = 4
+_SET_ASIDE = (TaskState.REFUSED, TaskState.FAILED)
 
 
 @dataclass(frozen=True)
@@ -56,16 +58,22 @@ def record(repository_id: int | None, outcomes: list[Outcome]) -> None:
             return
     scope = Scope(repository_id)
     answered = defaultdict(list)
+    if unanswered := [outcome.task for outcome in outcomes if isinstance(outcome.error, Unanswered)]:
+        queue.unchanged(unanswered).update(goes_alone=True)
     for outcome in outcomes:
         if outcome.error is None:
             answered[outcome.task.kind].append(outcome)
         elif isinstance(outcome.error, Refused):
             _refuse(scope, outcome.task, outcome.error)
-        elif not isinstance(outcome.error, Postponed | Halted):
+        elif not isinstance(outcome.error, Postponed | Halted | Unanswered):
             _fail(outcome.task, outcome.error)
     for kind in HANDLERS:
         if kind in answered:
             _save(scope, answered[kind])
+            if kind in batching.SIZES and any(each.task.state in _SET_ASIDE for each in answered[kind]):
+                # The cause has passed, so the others can go in batches again.
+                alike = queue.repository_queue(repository_id).filter(kind=kind, state__in=_SET_ASIDE)
+                queue.revive(alike.filter(not_before=0))
     if any(outcome.task.kind in sweeps.KINDS for outcome in outcomes):
         for state in SyncState.objects.filter(pk=repository_id or 0).select_related("repository"):
             sweeps.advance(state)

@@ -14,7 +14,7 @@ from ingest.store import bulk
 from ingest.store.definitions import Definitions, StoredFiles
 from ingest.store.evidence import jobs_with_cache
 from ingest.store.names import texts_of
-from ingest.sync import merges, pulls, queue, ranks, tip
+from ingest.sync import deliveries, follow_ups, merges, pulls, queue, ranks, tip
 from ingest.sync.sampling import sample_rank
 
 # Of a job's passing executions, these many are read for each version of its workflow and each set of skipped steps,
@@ -26,16 +26,25 @@ _OCCASIONAL = 2**31 // 100
 def for_runs(repository: Repository, rules: Rules, changed: list[Run]) -> None:
     """Has the jobs of new or changed runs read."""
     tip.ask_if_moved(repository, changed)
-    pulls.ask_if_pushed(repository, changed)
+    delivered = deliveries.delivered_runs(repository, changed)
+    pulls.ask_if_pushed(repository, changed, delivered)
     runs = not_ignored(rules, changed)
     idle = {run.github_id for run in runs if ran_nothing(run)}
     for batch in bulk.batches(idle):
         unfinished = Job.objects.filter(repository=repository, run_id__in=batch).exclude(status="completed")
         idle -= set(unfinished.values_list("run_id", flat=True))
     wanted = [run for run in runs if run.github_id not in idle]
-    queue.renew([jobs_task(repository, run) for run in wanted if run.status == "completed"])
+
+    def task_of(run: Run) -> Task:
+        if run.github_id not in delivered:
+            return jobs_task(repository, run)
+        if run.status == "completed":
+            return deliveries.count_task(repository, run.github_id, 0, TaskState.PENDING)
+        return deliveries.count_task(repository, run.github_id, follow_ups.SOONEST, TaskState.WATCHING)
+
+    queue.renew([task_of(run) for run in wanted if run.status == "completed"])
     # An unfinished run changes all the time, so it keeps to the pace of its follow-ups.
-    queue.add([jobs_task(repository, run) for run in wanted if run.status != "completed"])
+    queue.add([task_of(run) for run in wanted if run.status != "completed"])
 
 
 def for_jobs(repository: Repository, rules: Rules, runs: Iterable[Run], jobs: Iterable[Job]) -> None:

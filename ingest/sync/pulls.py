@@ -7,7 +7,7 @@ from django.db.models import Min
 from ingest.base import clock
 from ingest.base.clock import HOUR, parse_time
 from ingest.github import Refused, Reply, api
-from ingest.models import Kind, ListPage, Repository, Run, Task, TaskState
+from ingest.models import Kind, ListPage, PullRequest, Repository, Run, Task, TaskState
 from ingest.store import bulk
 from ingest.store.pulls import PULL_EVENTS, store_pulls
 from ingest.sync import queue, ranks
@@ -25,8 +25,14 @@ def ask(repository: Repository) -> None:
         queue.revive(Task.objects.filter(repository=repository, kind=Kind.PULLS, state=TaskState.WATCHING))
 
 
-def ask_if_pushed(repository: Repository, changed: list[Run]) -> None:
-    if any(run.event in PULL_EVENTS and run.created_at > clock.now() - HOUR for run in changed):
+def ask_if_pushed(repository: Repository, changed: list[Run], delivered: set[int]) -> None:
+    """Where deliveries come, one that is already known to be open is left to them and to the sweeps."""
+    pushed = (run for run in changed if run.event in PULL_EVENTS and run.created_at > clock.now() - HOUR)
+    still_open = PullRequest.objects.filter(repository=repository, closed_at=None)
+    if any(
+        run.github_id not in delivered or not still_open.filter(fork=run.fork, branch=run.branch).exists()
+        for run in pushed
+    ):
         rank = ranks.at(ranks.Band.FOLLOW_UPS)
         queue.add([queue.new(repository, Kind.PULLS, rank=rank, delay=_GATHERING_SECONDS, state=TaskState.WATCHING)])
 

@@ -14,6 +14,8 @@ from ingest.store import bulk
 # The delay of a task that is kept only as the record of a gap.
 FOREVER = 1e12
 _WINDOWS_IN_VIEW = 50
+# A task that was refused or has failed is first tried again alone.
+_BATCHED_STATES = (TaskState.PENDING, TaskState.WATCHING)
 _KEY = ["repository_id", "kind", "key"]
 
 
@@ -25,11 +27,19 @@ def new(
     *,
     delay: float = 0,
     state: TaskState = TaskState.PENDING,
+    goes_alone: bool = False,
     **data: Any,
 ) -> Task:
     not_before = time.time() + delay if delay else 0
     return Task(
-        repository_id=repository.pk, kind=kind, key=str(key), rank=rank, not_before=not_before, state=state, data=data
+        repository_id=repository.pk,
+        kind=kind,
+        key=str(key),
+        rank=rank,
+        not_before=not_before,
+        state=state,
+        data=data,
+        goes_alone=goes_alone,
     )
 
 
@@ -48,11 +58,16 @@ def renew(tasks: Sequence[Task]) -> None:
 def unchanged(tasks: Iterable[Task]) -> QuerySet[Task]:
     """The rows of those that have not been renewed since they were read."""
     listed = list(tasks)
-    return Task.objects.filter(id__in=[task.id for task in listed], stamp__in={task.stamp for task in listed})
+    return Task.objects.filter(id__in=bulk.among(task.id for task in listed), stamp__in={task.stamp for task in listed})
+
+
+def with_keys(repository: Repository, kind: Kind, keys: Iterable[str]) -> list[Task]:
+    of_kind = Task.objects.filter(repository=repository, kind=kind)
+    return [task for batch in bulk.batches(keys) for task in of_kind.filter(key__in=batch)]
 
 
 def revive(tasks: QuerySet[Task]) -> None:
-    tasks.update(state=TaskState.PENDING, not_before=0, tries=0)
+    tasks.update(state=TaskState.PENDING, not_before=0, tries=0, goes_alone=False)
 
 
 def repository_queue(repository_id: int | None) -> QuerySet[Task]:
@@ -96,15 +111,30 @@ def repositories_with_work(below_rank: int) -> list[Work]:
     ]
 
 
-def next_tasks(work: Work, below_rank: int, count: int, busy: Collection[int], kinds: Collection[str]) -> list[Task]:
-    """Nothing is written: only one fetcher runs, and it knows which tasks it has under way."""
-    ready = repository_queue(work.repository_id).filter(not_before=0, rank__lt=below_rank).exclude(id__in=busy)
+def next_tasks(
+    work: Work, below_rank: int, count: int, busy: Collection[int], kinds: Collection[str], batched: Collection[str]
+) -> list[Task]:
+    """Nothing is written: only one fetcher runs, and it knows which tasks it has under way.
+
+    Those that `next_batch` would give for the `batched` kinds are left out.
+    """
+    ready = repository_queue(work.repository_id).filter(not_before=0, rank__lt=below_rank)
+    ready = ready.exclude(id__in=bulk.among(busy))
+    if batched:
+        ready = ready.exclude(kind__in=batched, state__in=_BATCHED_STATES, goes_alone=False)
     if work.repository_id is None:
         ready = ready.filter(key=work.name)
     # As an exclusion, so that no planner prefers the index by kind to the one by rank.
     if others := set(Kind.values) - set(kinds):
         ready = ready.exclude(kind__in=others)
     return list(ready.order_by("rank")[:count])
+
+
+def next_batch(repository_id: int | None, kind: Kind, count: int, busy: Collection[int]) -> list[Task]:
+    """In no order, since all will go within moments."""
+    alike = repository_queue(repository_id).filter(state__in=_BATCHED_STATES, kind=kind, goes_alone=False)
+    # Not `not_before=0`, for which a planner might walk the index by rank.
+    return list(alike.exclude(not_before__gt=0).exclude(id__in=bulk.among(busy))[:count])
 
 
 def next_windows(repository_id: int | None, below_rank: int, count: int, busy: Collection[int]) -> list[Task]:

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from ingest.base import clock
-from ingest.base.clock import DAY, HOUR
+from ingest.base.clock import HOUR
 from ingest.github import Client, Reply, api
 from ingest.models import Job, Kind, Run, Task, TaskState
 from ingest.store import store
 from ingest.store.records import jobs_of_runs, runs_by_id
-from ingest.sync import plan, queue, ranks
+from ingest.sync import deliveries, follow_ups, plan, queue, ranks
 from ingest.sync.handler import Done, Fetch, Handler, Scope
 
-# No job may run for more than five days, so a run that has not changed for a week is stuck.
-STALE_AFTER = 7 * DAY
-_SOONEST_FOLLOW_UP = 120
 _LOOKS_AFTER_THE_END = 5
 
 
@@ -57,13 +54,19 @@ def _save(scope: Scope, done: Done) -> None:
     by_run = defaultdict(list)
     for job in jobs:
         by_run[job.run_id].append(job)
-    follow_ups = []
+    later, delivered = (
+        [],
+        deliveries.delivered_runs(repository, [run for run in runs.values() if run.status != "completed"]),
+    )
     for task, read in reads:
         run = runs[int(task.key)]
         looks = task.data.get("looks", 0) + (run.status == "completed")
-        if delay := _next_look(run, by_run[run.github_id], looks):
+        delay = _next_look(run, by_run[run.github_id], looks)
+        if delay and run.github_id in delivered:
+            later.append(deliveries.count_task(repository, run.github_id, delay, TaskState.WATCHING))
+        elif delay:
             rank, etags = ranks.at(ranks.Band.FOLLOW_UPS), [read.run.etag if read.run else "", read.jobs.etag]
-            follow_ups.append(
+            later.append(
                 queue.new(
                     repository,
                     Kind.JOBS,
@@ -75,18 +78,16 @@ def _save(scope: Scope, done: Done) -> None:
                     looks=looks,
                 )
             )
-    queue.add(follow_ups)
+    queue.add(later)
 
 
 def _next_look(run: Run, jobs: list[Job], looks: int) -> float | None:
-    now = clock.now()
-    if now - run.updated_at > STALE_AFTER:
+    if follow_ups.is_stale(run):
         return None
     if run.status != "completed":
-        began = max([run.created_at, *run.attempt_starts.values()])
-        return float(min(max((now - began) / 2, _SOONEST_FOLLOW_UP), HOUR))
+        return follow_ups.delay_of(run)
     # The list of jobs can lag behind the run.
-    unlisted = now - run.updated_at < HOUR and not any(job.attempt == run.attempt for job in jobs)
+    unlisted = clock.now() - run.updated_at < HOUR and not any(job.attempt == run.attempt for job in jobs)
     lagging = any(job.status != "completed" for job in jobs) or (unlisted and not plan.ran_nothing(run))
     return 30.0 * 3 ** (looks - 1) if lagging and looks < _LOOKS_AFTER_THE_END else None
 

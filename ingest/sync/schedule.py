@@ -12,7 +12,7 @@ from ingest.github.installations import reading
 from ingest.models import Installation, Kind, ListPage, Owner, Stage, SyncState
 from ingest.models.work import Metered
 from ingest.store import bulk
-from ingest.sync import adding, queue, sweeps
+from ingest.sync import adding, deliveries, queue, sweeps
 from ingest.sync.lease import budget
 
 _POLL_EVERY = 60
@@ -40,7 +40,10 @@ def schedule() -> None:
                 for idle in SyncState.objects.filter(pk=state.pk, stage=Stage.IDLE):
                     sweeps.begin(idle)
         elif not state.error and state.polled_at is not None and state.polled_at <= poll_before:
-            polls.append(queue.new(state.repository, Kind.POLL))
+            if deliveries.stand_in_for_poll(state):
+                SyncState.objects.filter(pk=state.pk).update(polled_at=now)
+            else:
+                polls.append(queue.new(state.repository, Kind.POLL))
     queue.add(polls)
 
 

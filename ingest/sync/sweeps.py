@@ -88,7 +88,7 @@ def _is_listed(state: SyncState) -> bool:
 
 def _first_page_is_all(state: SyncState) -> bool:
     page = first_page(state.repository)
-    if page is None or (state.polled_at or 0) < state.sweep_began_at:
+    if page is None or state.listed_at < state.sweep_began_at:
         return False
     return page.total <= len(page.created) or min(page.created, default=clock.now()) < start_of(state)
 

@@ -11,7 +11,7 @@ from ingest.base import clock
 from ingest.models import Job, Kind, Repository, Run, Stage, SyncState, Task, TaskState, WorkflowFile
 from ingest.store import names
 from ingest.sync import queue, status
-from ingest.sync.runs import STALE_AFTER
+from ingest.sync.follow_ups import STALE_AFTER
 
 # Counting may take this share of the fetcher's time.
 _SHARE = 0.03

@@ -18,7 +18,7 @@ _RANK = ranks.at(ranks.Band.LIVE_RUNS)
 
 
 def ask(repository: Repository) -> None:
-    queue.add([queue.new(repository, Kind.LISTING, KEY, _RANK)])
+    queue.add([queue.new(repository, Kind.LISTING, KEY, _RANK, goes_alone=True)])
 
 
 def ask_if_moved(repository: Repository, changed: list[Run]) -> None:

@@ -4,16 +4,20 @@ import json
 from urllib.parse import urlencode
 
 import pytest
+from django.db.models.signals import post_init
 from django.test import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.models import Job, Repository, Run, Task
+from ingest.base import clock
+from ingest.models import Job, Repository, Run, SyncState, Task
+from ingest.store import store
 from ingest.store.names import texts_of
 from ingest.sync.fetcher import fetch
+from ingest.sync.schedule import schedule
 from ingest.webhooks import MOST_BYTES
 from tests.support import payloads
-from tests.support.syncing import ago, fetch_later, sync
+from tests.support.syncing import ago, fetch_later, stored, sync
 
 SECRET = "It's a Secret to Everybody"
 
@@ -90,6 +94,89 @@ def test_a_job_whose_run_and_ending_are_never_delivered_is_followed_up(hosted):
     deliver(job | {"status": "queued", "conclusion": None, "completed_at": None, "steps": []})
     fetch_later()
     assert (Run.objects.get().status, Job.objects.get().log_state) == ("completed", "read")
+
+
+def unfold(hosted, *, lost=(), legs=3):
+    """A run's whole life, delivered but for the (leg or "run", status) in `lost`."""
+    deliver(payloads.job(payloads.run(ago(30)), "of an earlier run"))
+    Task.objects.filter(kind="count").delete()
+    run = payloads.run(ago(20), updated_at=payloads.stamp(ago(1)))
+    jobs = [payloads.job(run, f"leg {leg}") for leg in range(legs)]
+    for status in ("queued", "in_progress", "completed"):
+        state = {} if status == "completed" else {"status": status, "conclusion": None, "completed_at": None}
+        subjects = {leg: job | state for leg, job in enumerate(jobs)} | {"run": run | state}
+        hosted.add(subjects["run"], *(subjects[leg] for leg in range(legs)))
+        for name, subject in subjects.items():
+            if (name, status) not in lost:
+                deliver(subject)
+        for _ in range(2):
+            fetch_later()
+        yield sorted(Job.objects.filter(run_id=run["id"]).values_list("status", flat=True))
+
+
+WHOLE = [[status] * 3 for status in ("queued", "in_progress", "completed")]
+
+
+def test_a_run_that_is_delivered_whole_costs_no_request_but_for_logs(github, hosted):
+    github.requests.clear()
+    assert list(unfold(hosted)) == WHOLE
+    assert not github.billed("/runs/[0-9]+(/jobs|$)|/annotations")
+    assert Job.objects.filter(log_state="read").count() == 3
+    assert not Task.objects.filter(kind__in=["count", "jobs"]).exists()
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [
+        [(0, "in_progress")],
+        [(0, "completed")],
+        [(0, "queued"), (0, "in_progress"), (0, "completed")],
+        [("run", "completed")],
+    ],
+)
+def test_a_lost_delivery_is_found_without_a_poll(hosted, lost):
+    assert list(unfold(hosted, lost=lost)) == WHOLE
+    assert Run.objects.get().status == "completed"
+
+
+def test_without_graphql_a_delivered_run_costs_one_request(github, hosted):
+    github.graphql = None
+    assert list(unfold(hosted, lost=[(0, "completed")])) == WHOLE
+    assert len(github.asked("/runs/[0-9]+(/jobs|$)")) == 1
+
+
+def test_a_job_delivered_without_its_steps_is_asked_for(hosted):
+    run = payloads.run(ago(20))
+    hosted.add(run, job := payloads.job(run))
+    deliver(job | {"steps": []})
+    deliver(run)
+    fetch_later()
+    assert Job.objects.get().steps
+
+
+def test_while_deliveries_come_polls_are_five_minutes_apart():
+    deliver(payloads.job(payloads.run(ago(20))))
+    for age, polls in ((100, 0), (301, 1)):
+        SyncState.objects.update(polled_at=clock.now() - 61, listed_at=clock.now() - age)
+        schedule()
+        assert Task.objects.filter(kind="poll").count() == polls
+
+
+def test_a_delivery_loads_no_more_jobs_however_large_its_run():
+    run = payloads.run(ago(20), status="in_progress", conclusion=None)
+    jobs = [payloads.job(run, f"leg {leg}") for leg in range(300)]
+    store(stored(), [run], jobs[1:])
+    loaded = []
+
+    def note(instance, **_):
+        loaded.append(instance)
+
+    post_init.connect(note, sender=Job)
+    try:
+        assert deliver(jobs[0]) == deliver(run | {"status": "completed", "conclusion": "success"}) == 202
+    finally:
+        post_init.disconnect(note, sender=Job)
+    assert (len(loaded), Job.objects.count()) == (1, 300)
 
 
 def history():

@@ -1,4 +1,4 @@
-"""A stand-in for GitHub's REST API on loopback, with a second server for log downloads. It can be made unkind.
+"""A stand-in for GitHub's API on loopback, with a second server for log downloads. It can be made unkind.
 
 with GitHub(latency=0.1) as github:
     trainer = github.repository("acme/trainer")
@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.github_app import SUSPENDED, HostedApp
+from tests.support.github_graphql import GraphQL
 from tests.support.github_repository import Answer, HostedRepository, Metered, paged, refusal
 
 TOKEN = "a-made-up-token-for-tests"
@@ -41,6 +42,7 @@ class GitHub(Metered):
         self.tokens = {TOKEN}
         self.requests, self.downloads = [], []
         self.most_in_flight = 0
+        self.graphql = GraphQL(self._is_refused)  # None, as on an old Enterprise Server
         self.app, self._installation = HostedApp(self), None
         self._scripts, self._links, self._in_flight, self._lock = [], {}, 0, threading.Lock()
         self._servers = [self._serve(self._api, self.requests), self._serve(self._download, self.downloads)]
@@ -70,7 +72,7 @@ class GitHub(Metered):
         return [seen for seen in self.requests if re.search(pattern, seen.target)]
 
     def billed(self, pattern=""):
-        return [seen for seen in self.asked(pattern) if seen.status != 304]
+        return [seen for seen in self.asked(pattern) if seen.status != 304 and seen.target != "/graphql"]
 
     def _scripted(self, target):
         for pattern, answers, forever in self._scripts:
@@ -78,10 +80,18 @@ class GitHub(Metered):
                 return answers[0] if forever else answers.pop(0)
         return None
 
+    def _is_refused(self, target):
+        return any(
+            forever and pattern.search(target) and answers[0].status in (403, 404)
+            for pattern, answers, forever in self._scripts
+        )
+
     def _api(self, verb, seen):
         if page := self.app.page(verb, seen.target, seen.body):
             return page
-        if not seen.target.startswith(self.base_path + "/"):
+        if seen.target == self.base_path.removesuffix("/v3") + "/graphql":
+            seen.target = "/graphql"
+        elif not seen.target.startswith(self.base_path + "/") or seen.target.endswith("/graphql"):
             return refusal(404)
         seen.target = seen.target.removeprefix(self.base_path)
         path, query = urlsplit(seen.target).path, dict(parse_qsl(urlsplit(seen.target).query))
@@ -96,6 +106,8 @@ class GitHub(Metered):
         installation = self._installation = self.app.installation_of(token)
         if installation and installation.is_suspended:
             return refusal(403, SUSPENDED)
+        if path == "/graphql":
+            return self._query(json.loads(seen.body))
         answer = self._route(path, query, urlsplit(seen.target).query)
         if isinstance(answer.body, bytes):
             link = f"/blob/{len(self.requests)}-{time.monotonic_ns()}?signature=a-signed-link"
@@ -107,11 +119,15 @@ class GitHub(Metered):
             answer.headers["ETag"] = etag
         return (installation or self).bill(answer)
 
-    def _route(self, path, query, query_text):
+    def _visible(self):
         installation = self._installation
-        visible = [
-            each for each in self.repositories if not (installation and each.private) or installation.covers(each)
-        ]
+        return [each for each in self.repositories if not (installation and each.private) or installation.covers(each)]
+
+    def _query(self, body):
+        return self.graphql.answer(body, self._visible()) if self.graphql else refusal(404)
+
+    def _route(self, path, query, query_text):
+        installation, visible = self._installation, self._visible()
         if installation and path == "/installation/repositories":
             return paged([each.describe() for each in visible if installation.covers(each)], query, "repositories")
         if match := re.fullmatch(r"/(orgs|users)/([^/]+)/repos", path):

@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import io
 import re
 import time
-from collections import defaultdict
+import zipfile
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.support.payloads import WORKFLOW
@@ -54,7 +56,7 @@ class Metered:
 
 
 def blob_hash(text):
-    return hashlib.sha1(text.encode()).hexdigest()
+    return hashlib.sha1(b"blob %d\0%s" % (len(text.encode()), text.encode())).hexdigest()
 
 
 class HostedRepository:
@@ -73,12 +75,25 @@ class HostedRepository:
         # Which runs a filtered list shows. GitHub's comes from a search index that can lag.
         self.indexed = lambda run: True
         self.most_jobs_a_page = 100  # more gives a 502
+        self.lost_from_zips = set()  # ids of jobs
+        self.zip_filler = "_"  # for what a path cannot hold; the older log service has ""
 
     def add(self, run, *jobs):
         """Adds a run, or replaces it with its newer state, and likewise its jobs."""
         self.runs[run["id"]] = run
         self.jobs[run["id"]] |= {job["id"]: job for job in jobs}
         return run
+
+    def holds(self, id_):
+        """Whether a run or a job has this id."""
+        return id_ in self.runs or any(id_ in jobs for jobs in self.jobs.values())
+
+    def jobs_of(self, run_id):
+        return list(self.jobs[run_id].values())
+
+    def text_of(self, sha):
+        texts = (text for files in (self.files, self.other_files, *self.files_at.values()) for text in files.values())
+        return next((text for text in texts if blob_hash(text) == sha), None)
 
     def rename(self, full_name):
         self.former_names.append(self.full_name)
@@ -101,6 +116,7 @@ class HostedRepository:
             (r"/actions/runs", self._run_list),
             (r"/actions/runs/(\d+)", self._run),
             (r"/actions/runs/(\d+)/jobs", self._jobs),
+            (r"/actions/runs/(\d+)/attempts/(\d+)/logs", self._zip),
             (r"/actions/jobs/(\d+)/logs", self._log),
             (r"/check-runs/(\d+)/annotations", lambda query, job: paged(self.annotations.get(int(job), []), query)),
             (r"/contents/\.github/workflows", self._listing),
@@ -133,7 +149,7 @@ class HostedRepository:
     def _jobs(self, query, run):
         if int(run) not in self.runs:
             return refusal(404)
-        jobs = list(self.jobs[int(run)].values())
+        jobs = self.jobs_of(int(run))
         if query.get("filter") != "all":
             jobs = [job for job in jobs if job["run_attempt"] == self.runs[int(run)]["run_attempt"]]
         answer = paged(jobs, query, "jobs")
@@ -142,6 +158,23 @@ class HostedRepository:
     def _log(self, _, job):
         log = self.logs.get(int(job), self.default_log)
         return refusal(log) if isinstance(log, int) else Answer(200, log.encode())
+
+    def _zip(self, _, run, attempt):
+        """With no ids, in no useful order, and with names that are mangled, cut and numbered."""
+        jobs = [job for job in self.jobs_of(int(run)) if job["run_attempt"] == int(attempt) and job["steps"]]
+        logs = [(job, self.logs.get(job["id"], self.default_log)) for job in reversed(jobs)]
+        if all(isinstance(log, int) for _, log in logs):
+            return refusal(logs[0][1] if logs else 404)
+        content, seen = io.BytesIO(), Counter()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for number, (job, log) in enumerate(logs):
+                name = re.sub(r'[/\\:<>|*?"]', self.zip_filler, job["name"])[:90].strip()
+                seen[name] += 1
+                name += f" ({seen[name] - 1})" * (seen[name] > 1)
+                if job["id"] not in self.lost_from_zips and not isinstance(log, int):
+                    archive.writestr(f"{2 * number}_{name}.txt", log)
+                    archive.writestr(f"{name}/system.txt", "Waiting for a runner to pick up this job...\n")
+        return Answer(200, content.getvalue())
 
     def _listing(self, query):
         files = self.files_at.get(query.get("ref"), self.files)
@@ -157,6 +190,5 @@ class HostedRepository:
         return Answer(200, {"type": "file", "sha": blob_hash(text), "encoding": encoding, "content": content})
 
     def _blob(self, _, sha):
-        texts = (text for files in (self.files, self.other_files, *self.files_at.values()) for text in files.values())
-        found = next((text for text in texts if blob_hash(text) == sha), None)
+        found = self.text_of(sha)
         return refusal(404) if found is None else Answer(200, {"content": base64.b64encode(found.encode()).decode()})

@@ -45,7 +45,7 @@ class WritableGitHub(GitHub):
 
     def _api(self, verb, seen):
         self._request = verb, seen.body
-        if verb != "GET" and "/app/" not in seen.target:
+        if verb != "GET" and "/app/" not in seen.target and not seen.target.endswith("/graphql"):
             self.writes.append(Write(time.time(), verb, seen.target))
         return super()._api(verb, seen)
 

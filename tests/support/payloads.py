@@ -29,6 +29,7 @@ def run(at=0, **fields):
     id_ = fields.pop("id", None) or next(_ids)
     return {
         "id": id_,
+        "check_suite_node_id": f"CS_{id_}",
         "name": "CI",
         "display_title": "A change",
         "path": WORKFLOW,
@@ -64,8 +65,10 @@ def job(of, name="test", steps=(("Test", "success", 10),), wait=1, **fields):
         listed.append({"number": number, "name": step, "status": "completed", "conclusion": conclusion, **times})
         clock += minutes
     conclusions = [step["conclusion"] for step in listed]
+    id_ = next(_ids)
     return {
-        "id": next(_ids),
+        "id": id_,
+        "node_id": f"CR_{fields.get('id', id_)}",
         "run_id": of["id"],
         "run_attempt": of["run_attempt"],
         "name": name,

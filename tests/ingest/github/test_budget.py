@@ -2,11 +2,12 @@
 
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
 from ingest.base import clock
-from ingest.github import Allowance, Need, RateLimiter
+from ingest.github import Allowance, Need, RateLimiter, rate_limiter
 from ingest.models import Budget, Job, SyncState
 from ingest.sync import add_repository
 from ingest.sync.coverage import quota
@@ -116,3 +117,38 @@ def test_an_answer_that_arrives_late_does_not_give_quota_back():
         )
     assert not limiter.is_open(Need.LIVE)
     assert limiter.is_open(Need.FINISHING)
+
+
+def test_slow_answers_keep_the_pace_within_githubs_time(monkeypatch):
+    """Eight threads could have answers of half a second at the full pace, and use 430 s of GitHub's time a minute."""
+    now, spent = [1000.0], []
+    monkeypatch.setattr(rate_limiter, "time", SimpleNamespace(time=lambda: now[0], monotonic=lambda: now[0]))
+    limiter = RateLimiter(Allowance(), 860, 0)
+    monkeypatch.setattr(limiter, "sleep", lambda seconds: now.__setitem__(0, now[0] + seconds))
+    for seconds in [0.1, 0.9] * 300:
+        with limiter.turn(Need.LIVE):
+            spent.append((sent_at := now[0], seconds))
+            now[0] += seconds
+        now[0] = sent_at  # The next is another thread's.
+    minutes = [sum(seconds for at, seconds in spent if start <= at < start + 60) for start, _ in spent]
+    assert 80 < max(minutes) <= 90
+
+
+def test_after_a_throttle_the_pace_halves_and_returns_by_degrees(time_machine):
+    time_machine.move_to(1e9, tick=False)
+    limiter, paces = RateLimiter(Allowance(), 860, 0), []
+    for _ in range(2):
+        limiter.note_answer(403, {"retry-after": "10"}, SECONDARY)
+        time_machine.shift(10)
+        paces.append(60 / limiter.allowance().interval(860))
+    for _ in range(5):
+        time_machine.shift(150)
+        paces.append(60 / limiter.allowance().interval(860))
+    assert paces == pytest.approx([426, 213, 301, 426, 602, 851, 851], abs=1)
+
+
+def test_a_spent_quota_does_not_slow_the_pace():
+    limiter, reset = RateLimiter(Allowance(), 860, 0), str(int(time.time()) + 5)
+    headers = {"x-ratelimit-limit": "100", "x-ratelimit-remaining": "0", "x-ratelimit-reset": reset}
+    assert limiter.note_answer(403, headers, "API rate limit exceeded")
+    assert limiter.allowance().interval(860) == Allowance().interval(860)

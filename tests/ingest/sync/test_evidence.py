@@ -36,6 +36,7 @@ def ids(*jobs):
 
 
 def test_logs_are_read_of_what_went_wrong_and_not_of_plain_cancellations(github, hosted):
+    github.graphql = None
     (failed,) = add_runs(hosted, [0], FAILS)
     timed_out, superseded = add_runs(hosted, [1, 2], CANCELLED)
     (failed_first,) = add_runs(hosted, [3], FAILS + CANCELLED)
@@ -68,6 +69,7 @@ def test_downloads_alone_do_not_have_every_log_read(github, hosted):
 
 
 def test_a_copied_job_costs_no_request(github, hosted):
+    github.graphql = None
     run = payloads.run()
     job = payloads.job(run, steps=FAILS)
     hosted.add(payloads.rerun(run, 60), job, job | {"id": 7, "run_attempt": 2})
@@ -92,7 +94,7 @@ def test_once_a_job_shows_a_cache_all_its_logs_are_read(github, hosted):
     assert sorted(asked_for(github, "logs")) == ids(*jobs)
 
 
-def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_rests_on(github, hosted):
+def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_rests_on(github, hosted, monkeypatch):
     """A fifth of the executions fail, and only they miss. Failures' logs are all read, which must not skew the rate."""
     hosted.default_log, jobs = HIT, []
     for index in range(10):
@@ -104,6 +106,7 @@ def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_re
             hosted.logs[jobs[-1]["id"]] = MISS if fails else HIT
             hosted.add(run, jobs[-1])
     github.script("/annotations", FORBIDDEN, forever=True)
+    monkeypatch.setattr("ingest.sync.zips.is_worth_it", lambda *_: False)
     github.limit(900)
     add_repository(NAME)
     fetch(seconds=600)
@@ -123,6 +126,7 @@ def test_a_hit_rate_on_too_small_a_quota_is_blind_to_outcome_and_says_what_it_re
 
 def test_cache_logs_are_asked_for_in_the_order_of_their_rank(github, hosted, monkeypatch):
     monkeypatch.setattr("ingest.sync.pool.THREADS", 1)
+    monkeypatch.setattr("ingest.sync.zips.is_worth_it", lambda *_: False)
     hosted.default_log = HIT
     add_runs(hosted, [0])
     sync()

@@ -61,6 +61,7 @@ def test_what_an_earlier_version_left_unread_is_fetched_unasked(hosted):
 
 
 def test_the_default_branchs_files_are_kept_current_though_nothing_runs_there(github, hosted):
+    github.graphql = None
     add_runs(hosted, [0], **PULL)
     hosted.files_at["main"] = {WORKFLOW: PLAIN_WORKFLOW, OTHER: RENAMED}
     hosted.files[OTHER] = RENAMED
@@ -135,6 +136,7 @@ def test_without_github_the_default_branchs_newest_stored_commit_stands_in(hoste
     [(True, [(20, "workflow"), (20, "workflow_approximate")]), (False, [(10, "workflow_approximate")] * 2)],
 )
 def test_a_pull_requests_files_are_read_at_its_merge_commit_or_else_its_head(github, hosted, is_kept, expected):
+    github.graphql = None
     head, merge = payloads.sha("same"), payloads.sha("merge")
     for commit, minutes in ((head, 10), (merge, 20)):
         plain = f"on: pull_request\njobs:\n  lint: {{runs-on: x, timeout-minutes: {minutes}}}\n"

@@ -100,6 +100,7 @@ def test_an_ignored_workflow_costs_nothing_until_the_rule_goes(github, hosted, s
 
 
 def test_each_commit_is_listed_once_and_each_blob_fetched_once(github, hosted):
+    github.graphql = None
     for commit in "aabc":
         add_runs(hosted, [0], head_sha=payloads.sha(commit))
     hosted.files_at[payloads.sha("b")] = hosted.files | {".github/workflows/unused.yml": "on: push"}
