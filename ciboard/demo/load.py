@@ -20,6 +20,13 @@ from ingest.store import (
     store_pulls,
     store_workflow_file,
 )
+from ingest.store.files import store_code_owners
+
+_CODE_OWNERS = b"""\
+* @demo/maintainers
+/tests/ops/ @demo/kernels
+/tests/distributed/ @demo/distributed
+"""
 
 
 def load_demo(history: History | None = None) -> Repository:
@@ -35,6 +42,7 @@ def load_demo(history: History | None = None) -> Repository:
             is_demo=True,
         )
         _store_workflows(repository, history.workflows)
+        store_code_owners(repository, ".github/CODEOWNERS", _CODE_OWNERS)
         store_pulls(repository, history.pulls)
         store(repository, runs=history.runs)
         for page in bulk.batches(history.jobs):

@@ -33,6 +33,14 @@ _TEST_PROGRESS = (
     *(f"{'.' * 36} [{percent:3}%]" for percent in (17, 33, 50, 67, 83, 100)),
     "======================== 212 passed, 6 skipped ========================",
 )
+_TIMED_TEST_PROGRESS = (
+    *_TEST_PROGRESS[:-1],
+    "============================= slowest 3 durations ==============================",
+    "412.37s call     tests/distributed/test_resume.py::test_resharding",
+    "188.02s call     tests/distributed/test_collectives.py::test_all_reduce_large",
+    "64.55s setup    tests/distributed/test_resume.py::test_same_world_size",
+    _TEST_PROGRESS[-1],
+)
 _TRAINING_PROGRESS = tuple(f"step {200 * n}/4000 | loss {1.1 + 2.4 / n**0.5:.3f}" for n in range(1, 21))
 
 
@@ -150,8 +158,8 @@ DISTRIBUTED = Job(
         Step(
             "Run distributed tests",
             1980,
-            run="torchrun --nproc-per-node 4 -m pytest tests/distributed -k {leg}",
-            output=_TEST_PROGRESS,
+            run="torchrun --nproc-per-node 4 -m pytest tests/distributed -k {leg} --durations 3",
+            output=_TIMED_TEST_PROGRESS,
             spread=0.05,
             faults=(incidents.HANG, incidents.NCCL_FLAKE, incidents.LOST_RUNNER),
             bugs=(incidents.SHARDING_BUG,),

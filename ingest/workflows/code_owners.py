@@ -29,8 +29,9 @@ class CodeOwners:
     def __init__(self, content: bytes) -> None:
         self._rules: list[Ownership] = []
         self._compiled: dict[str, Any] = {}
-        for number, line in enumerate(content.decode("utf-8-sig", errors="replace").split("\n"), 1):
-            words = list(takewhile(lambda word: word[0] != "#", _WORD.findall(line.rstrip("\r"))))
+        for number, line in enumerate(content.splitlines(), 1):
+            text = line.decode("utf-8-sig", errors="replace")
+            words = list(takewhile(lambda word: word[0] != "#", _WORD.findall(text)))
             if words and _is_valid(words[0], words[1:]):
                 self._rules.append(Ownership(tuple(words[1:]), words[0], number))
 

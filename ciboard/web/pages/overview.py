@@ -48,7 +48,7 @@ def show(page: Page) -> HttpResponse:
     return page.render(
         "pages/overview.html",
         answer=_answer(page, red, aside),
-        action="Compare",
+        action="Compare periods",
         action_url=page.link("compare"),
         red=red_table(page, red),
         alarms=now,

@@ -45,5 +45,6 @@ def test_a_line_that_github_skips_is_skipped(line):
     assert owners(f"* @ann\n{line}\n", "a.py") == ("@ann",)
 
 
-def test_a_file_saved_on_windows_reads_the_same():
-    assert owners(b"\xef\xbb\xbf*\t@ann\r\n# caf\xe9\r\n/x/ @bo \r\n", "a.py") == ("@ann",)
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_a_file_saved_on_another_system_reads_the_same(line_end):
+    assert owners(line_end.join([b"\xef\xbb\xbf*\t@ann", b"# caf\xe9", b"/x/ @bo ", b""]), "a.py") == ("@ann",)

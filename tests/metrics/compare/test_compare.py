@@ -53,7 +53,7 @@ def test_planted_changes_stand_apart_from_the_noise_of_days(repository, visit):
         None,
     )
     assert (found.changes[0].before, found.changes[0].after) == pytest.approx((1800, 2520), rel=0.04)
-    page = visit(repository, "", since=day(-4), until=day(9)).click("Compare")
+    page = visit(repository, "", since=day(-4), until=day(9)).click("Compare periods")
     assert "2 real changes for the worse and 1 for the better, in the 10 of 10 series" in page.answer
     assert [row["duration_seconds_verdict"] for row in page.download("series")].count("noise") == 9
 

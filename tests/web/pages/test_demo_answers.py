@@ -26,7 +26,9 @@ def test_the_core_pages_show_what_the_demo_planted(client, demo):
     assert spots(flakiness.download("ranking"))[planted.fixed_flake]["status"] == "fixed"
     assert planted.tolerated_failure.step in flakiness.click("Hidden failures").one("#hidden").text
     assert "Passed when re-run" in flakiness.click("Infrastructure").one("#lost").text
-    assert "::test_" in flakiness.click("Flaky tests").one("#tests").text
+    tests = flakiness.click("Tests")
+    assert "@demo/kernels" in next(row for row in tests.one("#tests").rows() if "test_rotary.py" in row[0])
+    assert "test_resharding" in tests.one("#slowest").rows()[0][0]
     assert planted.cache_drop.step in caches.one("#drops").text
     assert "ccache" in caches.one("#compilers").text
     assert {row["job"]: row["kind"] for row in timeouts.download("advice")}[planted.hang.job] == "hung"
