@@ -61,6 +61,12 @@ def test_the_figures_by_repository_and_model_beside_the_month_before(spent, admi
     assert figures["month"]["wait_hours"] == pytest.approx(7 / 60, abs=1e-4)
 
 
+def test_the_months_lead_back_only_as_far_as_the_history(spent, admin_browser):
+    first = open_url(admin_browser, "/report/").click(f"← {BEFORE:%B}")
+
+    assert [chip.text for chip in first.all(".chip")] == [f"{MONTH:%B %Y} →"]
+
+
 def test_a_reader_gets_only_what_they_may_see(spent, member, other):
     client = Client()
     client.force_login(member)

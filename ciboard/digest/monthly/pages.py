@@ -17,6 +17,7 @@ from ciboard.digest.models import Subscription
 from ciboard.digest.monthly.wording import sheet
 from ciboard.findings.monthly import month_after, month_before, monthly_report
 from ciboard.metrics.parameters import BadParameterError, MonthParameter
+from ciboard.rollups.models import Rollup
 from ciboard.web.pages.parts.filters import read_parameters
 from ciboard.web.stats import Stat
 from ingest.base import clock
@@ -35,18 +36,20 @@ def show(request: HttpRequest) -> HttpResponse:
     own = (
         Subscription.objects.filter(member=user, is_active=True, gets_monthly=True) if isinstance(user, User) else None
     )
+    has_earlier = Rollup.heads.filter(repository__in=visible, day__lt=clock.day_number(report.since)).exists()
     context = {
         "sheet": words,
         "stats": [Stat(label, cell.text, cell.note) for label, cell in words.figures],
-        "months": [_link(month_before(report.since)), *([_link(later)] if later <= clock.today() else [])],
+        "earlier": _link(month_before(report.since)) if has_earlier else None,
+        "later": _link(later) if later <= clock.today() else None,
         "json_url": reverse("api:report", query={"month": f"{report.since:%Y-%m}"}),
         "is_subscribed": own is not None and own.exists(),
     }
     return render(request, "monthly/page.html", context)
 
 
-def _link(month: date) -> tuple[str, str]:
-    return f"{month:%B %Y}", reverse("report", query={"month": f"{month:%Y-%m}"})
+def _link(month: date) -> dict[str, str]:
+    return {"text": f"{month:%B %Y}", "url": reverse("report", query={"month": f"{month:%Y-%m}"})}
 
 
 @member_required
