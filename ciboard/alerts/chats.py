@@ -40,6 +40,8 @@ def _recognised(address: str) -> tuple[str, Any, dict[str, Any]] | None:
     from apprise.plugins.google_chat import NotifyGoogleChat
     from apprise.plugins.workflows import NotifyWorkflows
 
+    # Discord's test builds and its API's docs give other spellings of the same address, which Apprise does not know.
+    address = re.sub(r"^https://(?:\w+\.)?discord(?:app)?\.com/api(?:/v\d+)?/", "https://discord.com/api/", address)
     services: dict[str, Any] = {_TEAMS: NotifyWorkflows, "Google Chat": NotifyGoogleChat, "Discord": NotifyDiscord}
     parsed = ((name, plugin, plugin.parse_native_url(address)) for name, plugin in services.items())
     return next((each for each in parsed if each[2]), None)

@@ -95,6 +95,12 @@ def test_an_admin_sets_a_channel_and_its_test_shows_there(repository, admin_brow
     assert "very-secret" not in page.response.text + Channel.objects.get().encrypted_address
 
 
+@pytest.mark.parametrize("start", ["ptb.discord.com/api", "canary.discordapp.com/api", "discord.com/api/v10"])
+def test_other_spellings_of_discords_address_get_its_form(chat, start):
+    assert chats.post(ADDRESSES["Discord"].replace("discord.com/api", start), "Hello") == ""
+    assert chat.shown == ["Hello"]
+
+
 @pytest.mark.parametrize("service", ADDRESSES)
 def test_a_refusal_gives_its_status_and_never_the_address(chat, service, caplog):
     assert chats.post(ADDRESSES[service].replace("very-secret", "very-secret-old"), "Hello").endswith("answered 404.")
