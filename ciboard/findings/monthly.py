@@ -10,7 +10,7 @@ from ciboard.findings.fix_first import Fix, fix_first
 from ciboard.findings.fixed.returns import Fixed, Returned, fixed, total_of
 from ciboard.metrics.completeness import missing_from
 from ciboard.metrics.fleet.totals import FleetUsage, total_usage, usage_across
-from ciboard.rollups.coverage import coverage
+from ciboard.rollups.coverage import coverage, stops_short
 from ciboard.rollups.window import Filters, Naming, Window
 from ciboard.stats.groups import percentile
 from ingest.base import clock
@@ -93,7 +93,7 @@ def monthly_report(repositories: Iterable[Repository], month: date | None = None
     month = month or month_before(clock.today())
     period, earlier = (Filters(first, month_after(first) - timedelta(1)) for first in (month, month_before(month)))
     pairs = [(Window(each, period), Window(each, earlier)) for each in repositories]
-    # One that is still being read may look idle.
+    # One that is still being read, or no longer can be, may look idle.
     pairs = [(now, then) for now, then in pairs if len(now.executions) or len(then.executions) or _unread(now)]
     rows = [
         RepositoryMonth(
@@ -123,7 +123,7 @@ def monthly_report(repositories: Iterable[Repository], month: date | None = None
 
 def _unread(window: Window) -> bool:
     known = coverage(window.repository)
-    return known.behind or known.days_pending > 0
+    return known.behind or known.days_pending > 0 or (known.state != "gone" and stops_short(known, window))
 
 
 def _spending(windows: Sequence[Window]) -> Spending:
@@ -157,10 +157,11 @@ def _returned(fixes: list[FixedIn]) -> Returned:
 
 
 def _next_fixes(repositories: Iterable[Repository]) -> list[FixIn]:
+    # One more, since a crowded pool takes a place without saving any GPU time.
     found = [
         FixIn(**vars(fix), repository=each.full_name)
         for each in repositories
-        for fix in fix_first(Window(each, Filters.last(), Naming.SERIES), _MOST_NEXT)
+        for fix in fix_first(Window(each, Filters.last(), Naming.SERIES), _MOST_NEXT + 1)
         if fix.gpu_hours_per_week
     ]
     return sorted(found, key=lambda each: -each.gpu_hours_per_week)[:_MOST_NEXT]

@@ -6,6 +6,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from ciboard.digest.models import Mail, Subscription
+from ciboard.findings.fix_first import fix_first
 from ciboard.findings.fixed.reviewing import review
 from ciboard.findings.monthly import month_after, month_before, monthly_report
 from ciboard.rollups.rebuilding import refresh
@@ -15,7 +16,7 @@ from tests.support import payloads
 from tests.support.attempts import GPU, attempts, series
 from tests.support.browser import PHONE, assert_accessible, assert_fits, sign_in
 from tests.support.flaky_history import Flaky, simulate
-from tests.support.history import mark_synced
+from tests.support.history import mark_synced, window
 from tests.support.payloads import DAY
 from tests.support.queues import declare
 from tests.support.tasks import sweep
@@ -92,6 +93,22 @@ def test_a_month_that_is_not_whole_is_not_compared(spent, admin_browser, other):
     ] * 2
 
 
+def test_one_that_has_long_been_unreadable_is_not_taken_for_idle(repository):
+    mark_synced(repository, since=0, polled_at=clock.now() - 100 * clock.DAY)
+    assert [row.missing for row in monthly_report([repository]).repositories] == [
+        "Not all of the period has been read."
+    ]
+
+
+def test_a_crowded_pool_takes_no_place_among_the_next_five(repository):
+    simulate(repository, [Flaky(name, 0.5) for name in ("train", "export", "serve", "tune", "score")], range(5, 9), 3)
+    series(repository, at(MONTH), ".", **GPU)
+    series(repository, 5 * DAY, "." * 60, name="queued", wait=200, **GPU | {"labels": ["self-hosted", "t4"]})
+    month = window(repository, since=clock.today() - timedelta(29))
+    assert fix_first(month)[4].kind == "pool_waits"
+    assert len(monthly_report([repository]).next_fixes) == 5
+
+
 def test_it_has_what_was_fixed_and_what_is_next(repository):
     simulate(repository, [Flaky("train", 0.4, fixed_on=-2), Flaky("evaluate", 0.3)], range(-15, 10), 6)
     refresh(repository)
@@ -155,5 +172,6 @@ def test_the_page_prints_without_the_sites_frame_and_fits_a_phone(site, spent, p
     page.set_viewport_size({"width": 680, "height": 900})
     page.emulate_media(media="print", color_scheme="dark")
     assert not page.locator(".topbar").is_visible()
+    assert page.locator("#repositories thead").is_visible()  # Paper is as narrow as a phone, but keeps its tables.
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
     assert page.evaluate("[...document.querySelectorAll('.table')].every(e => e.getBoundingClientRect().right <= 680)")

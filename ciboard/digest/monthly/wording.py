@@ -104,7 +104,8 @@ class _Words:
             ]
             for row in self._report.repositories
         ]
-        about = "Wasted hours went to flakes, timeouts, and superseded or cancelled jobs. Cost includes CPU runners."
+        about = "Wasted hours went to flakes, timeouts, and superseded or cancelled jobs."
+        about += " Cost includes CPU runners." * self._has_money
         return Grid("repositories", "By repository", about, ["Repository", *self._headings()], rows)
 
     def models(self) -> Grid:
