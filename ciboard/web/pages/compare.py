@@ -21,6 +21,7 @@ from ciboard.web.pages.parts.filters import read_choice, read_parameters
 from ciboard.web.pages.parts.frame import Chip, Page, repository_page
 from ciboard.web.stats import Stat
 from ciboard.web.tables import Column, HtmlTable
+from ingest.base import clock
 
 _MODES: dict[Mode, str] = {"periods": "Two periods", "commit": "Before and after a commit", "branches": "Two branches"}
 _ASKING = {
@@ -110,7 +111,8 @@ def _stats(whole: Comparison) -> list[Stat]:
     def stat(name: str, side: Side) -> Stat:
         cost = cost_words(side.price, side.gpu_hours, whole=True)
         beside = wording.beside_hours(side.gpu_hours, side.gpu_hours_assumed, cost)
-        note = wording.notes(formats.plural(side.executions, "execution"), _days(side), beside)
+        so_far = " so far" * (side.until >= clock.today())
+        note = wording.notes(formats.plural(side.executions, "execution"), _days(side) + so_far, beside)
         return Stat(f"{name}: GPU-hours", formats.hours(side.gpu_hours if side.executions else None), note)
 
     return list(map(stat, _names(whole), (whole.before, whole.after)))
@@ -135,7 +137,7 @@ def _changes_tables(page: Page, whole: Comparison) -> Iterator[HtmlTable[SeriesD
     ]
     about = "Large enough to matter, and unlikely by chance, given how much days differ and how many series there are."
     empty = "None stands out from chance." if whole.compared else "Not measured: too few executions."
-    yield HtmlTable("changes", shown, whole.changes, page.request, empty=empty, title="Real changes", description=about)
+    yield HtmlTable("real", shown, whole.changes, page.request, empty=empty, title="Real changes", description=about)
     if whole.unclear:
         about = "Each would stand out alone, but among so many series some do by luck. A longer period may tell."
         yield HtmlTable("unclear", shown, whole.unclear, page.request, title="Unclear", description=about, page_size=10)

@@ -124,6 +124,11 @@ def test_sides_that_make_no_sense_are_refused(repository, visit, options, name):
     assert "Give" in visit(repository, "compare", 400, since=day(5), **options).one(".tone-danger").text
 
 
+def test_a_side_that_is_not_over_says_so(repository, visit):
+    series(repository, 0, "." * 10, every=DAY)
+    assert visit(repository, "compare", days=7).text.count(" so far") == 1
+
+
 def test_a_difference_that_only_stands_out_alone_is_unclear_and_not_noise(repository, visit):
     for number in range(10):
         series(repository, number * DAY, "...." if number < 5 else ["FF..", "F...", "FFF.", "F...", "FF.."][number - 5])
