@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.findings.fix_first import Fix, Ranked, ranked_as
+from ciboard.findings.fix_first import Fix, Ranked, has_shown_since, ranked_as
 from ciboard.findings.fixed.courses import course_of
 from ciboard.findings.fixed.returns import Fixed, as_fixed
 from ciboard.findings.fixed.reviewing import fields_of
@@ -77,8 +77,13 @@ def finding_detail(window: Window, id_: str) -> FindingDetail | None:
         return None
     state, listed = found
     now = as_followed(window.repository, state)
-    fix = listed.with_patch() if listed and now.status != "fixed" else None
-    return FindingDetail(**vars(now), listed=fix, days=days_of(window, state))
+    return FindingDetail(**vars(now), listed=left_to_fix(window, now, listed), days=days_of(window, state))
+
+
+def left_to_fix(window: Window, now: Followed, listed: Ranked | None) -> Fix | None:
+    """With its patch. None once it has stopped, unless something of it has shown since."""
+    is_left = listed and (now.status != "fixed" or has_shown_since(window, listed, now.fixes[-1].stopped_at))
+    return listed.with_patch() if listed and is_left else None
 
 
 def followed_findings(repository: Repository) -> list[Followed]:

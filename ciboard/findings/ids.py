@@ -26,6 +26,16 @@ FixKind = Literal[
     "move_job",
     "pool_waits",
 ]
+# Those that explain a failure. One failure can be several's, and then goes to the first.
+OF_FAILURES: tuple[FixKind, ...] = (
+    "sick_runner",
+    "time_limit",
+    "red_default_branch",
+    "lost_runners",
+    "infrastructure",
+    "flaky_test",
+    "flaky_step",
+)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
+import numpy as np
+
+from ciboard.findings.fix_first import executions_set_aside
 from ciboard.findings.ids import Topic, finding_id
-from ciboard.findings.standing import limit_ids, red_id, set_aside
+from ciboard.findings.standing import limit_ids, red_id, runner_id, set_aside, stops_by
 from ciboard.findings.urgent import cause_clause, green_jobs, red_sentence, runner_sentence
 from ciboard.metrics.caches.costs import CacheDrop, cache_drops
 from ciboard.metrics.durations.regressions import Regression, regressions, speedups
@@ -20,7 +23,7 @@ from ciboard.metrics.timeouts.advice import timeout_advice
 from ciboard.metrics.timeouts.breaches import timeouts
 from ciboard.rollups.coverage import has_holes
 from ciboard.rollups.series.names import shape
-from ciboard.rollups.window import JobName, Window
+from ciboard.rollups.window import JobName, StepName, Window
 from ciboard.stats.proportions import rate_drop_p_value
 from ciboard.text import formats
 from ciboard.text.paths import Parameter, page_path
@@ -83,7 +86,7 @@ def findings(week: Window, before: Window | None) -> list[Finding]:
 def _fix_ids(week: Window, news: Finding) -> list[str]:
     """Those under which Fix first may list the same problem."""
     if news.workflow is None or news.job is None:
-        return [Topic("sick_runner", subject=news.runner or "").id]
+        return [runner_id(news.runner or "")]
     series, step = week.series_called(JobName(news.workflow, news.job)), shape(news.step or "")
     same: dict[Kind, list[str]] = {
         "red_job": [red_id(series)],
@@ -175,9 +178,17 @@ def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
 
 def _flakes(week: Window) -> Iterator[Finding]:
     outages = set(week.executions["id"][in_outage(week)].tolist())
+    excused, stops = _steps_set_aside(week), stops_by(week.repository, clock.to_datetime(clock.now()))
     for each in flake_ranking(week):
+        if (each.workflow, each.job, each.step) in excused:
+            continue
         if each.status == "fixed":
             what = f"has passed {formats.plural(each.clean_executions, 'time')} since its last flake"
+            # The ranking's test is quick, and flakes that come in bursts often pass it.
+            series = week.series_called(JobName(each.workflow, each.job))
+            what += ", which may yet be chance" * (
+                Topic.of_series("flaky_step", series, shape(each.step)).id not in stops
+            )
         elif each.failed_execution_id in outages and each.status == "new":
             continue  # An outage fails many steps at once, and makes none of them flaky.
         else:
@@ -188,6 +199,13 @@ def _flakes(week: Window) -> Iterator[Finding]:
         yield Finding(
             "flake", each.status, f"{_place(week, each.job, each.step)} {what}.", page, **names, flakes=each.flakes
         )
+
+
+def _steps_set_aside(week: Window) -> set[StepName]:
+    """Those whose every flake belongs to a finding that is set aside, such as a test's or a runner's."""
+    flakes = week.executions.where(week.executions["flake"])
+    steps, is_aside = flakes["failed_step"], np.isin(flakes["id"], executions_set_aside(week))
+    return set(week.step_names(np.setdiff1d(steps[is_aside], np.append(steps[~is_aside], 0)).tolist()).values())
 
 
 def _fortnight(week: Window) -> Window:

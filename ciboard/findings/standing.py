@@ -33,6 +33,14 @@ def red_id(series: Series) -> str:
     return finding_id("red_job", series.workflow, series.key, None)
 
 
+def runner_id(runner: str) -> str:
+    return Topic("sick_runner", subject=runner).id
+
+
+def pool_id(pool: str) -> str:
+    return Topic("pool_waits", subject=pool).id
+
+
 def limit_ids(series: Series) -> list[str]:
     """Those under which Fix first may list its timeouts."""
     return [Topic.of_series("time_limit", series, subject).id for subject in ("", "hung")]

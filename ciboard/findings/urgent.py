@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.findings.ids import Topic, finding_id
-from ciboard.findings.standing import red_id, set_aside, split_red
+from ciboard.findings.ids import finding_id
+from ciboard.findings.standing import pool_id, red_id, runner_id, set_aside, split_red
 from ciboard.metrics.executions.commits import commits_of
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.failures.health import RedJob, deciding_executions, health
@@ -196,7 +196,7 @@ def _look_at_runners(found: Survey, window: Window) -> None:
     for each in runners(window):
         if passes[each.runner] >= _CLEAN_PASSES:
             found.well["sick_runner", "", each.runner] = int(each.last_seen_at.timestamp())
-        elif Topic("sick_runner", subject=each.runner).id in found.aside:
+        elif runner_id(each.runner) in found.aside:
             continue
         elif each.suspect and failed_at[each.runner] > clock.now() - DAY:
             page = page_path(window.repository.full_name, "executions", runner=each.runner, failed=True, **period)
@@ -216,7 +216,7 @@ def _look_at_pools(found: Survey, window: Window) -> None:
             picked_up[each.pool] = as_of
         if each.waiting_now > _SHORT_QUEUE and (each.oldest_queued_seconds or 0) >= _SHORT_WAIT:
             picked_up.pop(each.pool, None)
-        if each.backed_up and Topic("pool_waits", subject=each.pool).id not in found.aside:
+        if each.backed_up and pool_id(each.pool) not in found.aside:
             name = shorten(each.pool, (other.pool for other in every))
             sentence = (
                 f"Pool {name} is backed up: {formats.plural(each.waiting_now, 'job')} waiting, the "

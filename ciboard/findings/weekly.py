@@ -1,19 +1,22 @@
 """What the digest says: seven whole days against the seven before."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Literal
 
-from ciboard.findings.fix_first import Fix, fix_first
+import numpy as np
+
+from ciboard.findings.fix_first import Fix, executions_set_aside, fix_first
 from ciboard.findings.fixed.returns import Returned, returned
 from ciboard.findings.news import Finding, findings
-from ciboard.findings.standing import limit_ids, set_aside
+from ciboard.findings.standing import limit_ids, set_aside, states_set_aside
 from ciboard.findings.urgent import stall_sentence
+from ciboard.metrics.caches.rates import whole_restores
 from ciboard.metrics.durations.percentiles import durations
 from ciboard.metrics.usage.hours import usage
 from ciboard.metrics.usage.summary import Summary, can_compare, summary
-from ciboard.rollups.codes import Outcome
+from ciboard.rollups.codes import Outcome, RestoreResult
 from ciboard.rollups.coverage import (
     Coverage,
     coverage,
@@ -96,7 +99,7 @@ def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDi
     compared = period_to_compare(known, week)
     now, then = summary(week), summary(compared) if compared else None
     found, trends, warning = findings(week, compared), _trends(now, then), _warning(known, week)
-    news, used = _headlines(week, found, now, trends), usage(week)
+    news, used = _headlines(week, found, now, _trends_to_tell(week, compared, now, then)), usage(week)
     calm = "a quiet week" if now.executions else "no job ran"
     if now.timeouts_judged.is_blind or now.flakes_judged.is_blind:
         calm = "nothing new in what could be measured"
@@ -133,6 +136,26 @@ def _timeouts_to_tell(week: Window, total: int) -> int:
     table = week.executions
     jobs = table["job"][table["outcome"] == Outcome.TIMEOUT].tolist()
     return sum(aside.isdisjoint(limit_ids(week.series_of(job))) for job in jobs)
+
+
+def _trends_to_tell(week: Window, before: Window | None, now: Summary, then: Summary | None) -> Trends:
+    """Those that hold also without the flakes and the caches that are set aside."""
+    topics = [each.topic for each in states_set_aside(week.repository)]
+    whole = _trends(now, then)
+    if before is None or then is None or not topics:
+        return whole
+    caches = [each for each in topics if each.kind == "cache_misses"]
+
+    def rest(window: Window, totals: Summary) -> Summary:
+        table, restores = window.executions, whole_restores(window)
+        flakes = int((table["flake"] & (table["mirror"] | np.isin(table["id"], executions_set_aside(week)))).sum())
+        jobs = [job for job in restores.groups("job").keys if any(t.covers(window.series_of(job)) for t in caches)]
+        results = restores["result"][~np.isin(restores["job"], jobs)]
+        hits = int((results == RestoreResult.HIT).sum())
+        return replace(totals, flakes=totals.flakes - flakes, cache_restores=len(results), cache_hits=hits)
+
+    left = _trends(rest(week, now), rest(before, then))
+    return Trends(**{name: trend for name, trend in vars(whole).items() if trend == getattr(left, name)})
 
 
 def _warning(known: Coverage, week: Window) -> tuple[str, ...]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ciboard.findings.fix_first import replayed, sources
 from ciboard.findings.fix_first.ledger import Charge, Ledger
-from ciboard.findings.ids import FixKind, Topic
+from ciboard.findings.ids import OF_FAILURES, FixKind, Topic
 from ciboard.findings.standing import red_id, set_aside, stops_by
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.executions.listing import CHARGED
 from ciboard.metrics.what_if.policies import Policy
-from ciboard.rollups.spans import end_of
-from ciboard.rollups.window import Naming, Window
+from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.spans import at_least, end_of, once_per_window
+from ciboard.rollups.window import DEFAULT_DAYS, Naming, Window
 from ciboard.text import formats
 from ingest.base import clock
 from ingest.base.clock import to_datetime
@@ -142,6 +143,25 @@ def charged_to(window: Window, id_: str) -> tuple[Fix | None, Window]:
     return found.with_patch() if found else None, own
 
 
+@once_per_window
+def executions_set_aside(window: Window) -> Column:
+    """The ids of the failures that are charged to a finding that is set aside, over a month at least."""
+    month, aside = at_least(window, DEFAULT_DAYS).named_by(Naming.SERIES), set_aside(window.repository)
+    if not aside:
+        return np.empty(0, int)
+    found = (each for each in ranked(month) if each.fix.id in aside and each.fix.kind in OF_FAILURES)
+    rows = [charge.rows for each in found for charge in each.charges]
+    ids: Column = month.executions["id"][np.concatenate([np.empty(0, int), *rows])]
+    return ids
+
+
+def has_shown_since(window: Window, listed: Ranked, stop: datetime) -> bool:
+    """But for a few stragglers. A red job is listed only while it is red."""
+    created = window.executions["run_created"][np.concatenate([each.rows for each in listed.charges])]
+    most = 0 if listed.fix.kind == "red_default_branch" else _MOST_STRAGGLERS
+    return bool(np.count_nonzero(created >= stop.timestamp()) > most)
+
+
 def _is_aside(window: Window, listed: Ranked, aside: set[str]) -> bool:
     if listed.fix.id not in aside or listed.fix.kind != "red_default_branch":
         return listed.fix.id in aside
@@ -149,11 +169,8 @@ def _is_aside(window: Window, listed: Ranked, aside: set[str]) -> bool:
 
 
 def _is_over(window: Window, listed: Ranked, stops: dict[str, datetime]) -> bool:
-    """What is left of a problem, or has come back, stays listed. A red job is listed only while it is red."""
-    if listed.fix.id not in stops or listed.fix.kind == "red_default_branch":
-        return False
-    created = window.executions["run_created"][np.concatenate([each.rows for each in listed.charges])]
-    return bool(np.count_nonzero(created >= stops[listed.fix.id].timestamp()) <= _MOST_STRAGGLERS)
+    """What is left of a problem, or has come back, stays listed."""
+    return listed.fix.id in stops and not has_shown_since(window, listed, stops[listed.fix.id])
 
 
 def _rank(fix: Fix) -> tuple[float, float, int, str]:

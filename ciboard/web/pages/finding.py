@@ -13,7 +13,7 @@ from ciboard.access.guards import signed_in
 from ciboard.access.visibility import is_member_of, may_triage
 from ciboard.findings.fix_first import Ranked
 from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED, remember
-from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of, find
+from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of, find, left_to_fix
 from ciboard.findings.models import FindingState
 from ciboard.findings.standing import red_now
 from ciboard.rollups.window import Filters
@@ -51,18 +51,22 @@ def show(page: Page, finding_id: str) -> HttpResponse:
             forms[asked].carry_out(saved, signed_in(request))
             return redirect(request.get_full_path())
     now, is_member = as_followed(repository, state), is_member_of(request.user, repository)
+    fix = left_to_fix(page.window, now, listed)
+    has_more_red = (state.is_expected or state.is_snoozed) and not set(red_now(state)) <= set(state.red_jobs)
+    more = "A job that was not red then is red now, and that is still told." * has_more_red
+    left = "It has shown again since, so Fix first still lists it." * (fix is not None and now.status == "fixed")
     response = page.render(
         "pages/finding.html",
         heading=listed.fix.title if listed else state.title,
         above=wording.link("Fix first", page.fixes_url()),
-        answer=_answer(page, now, listed),
+        answer=wording.sentences([_answer(page, now, listed), left, more]),
         finding=now,
-        fix=listed.with_patch() if listed and now.status != "fixed" else None,
+        fix=fix,
         chart=_chart(page, state, now),
         fixes=fixes_table(page, now.fixes, with_title=False),
         state=state if is_member else None,
         notes=state.notes.select_related("author") if is_member and state.pk else (),
-        has_more_red=state.is_expected and not set(red_now(state)) <= set(state.red_jobs),
+        has_more_red=has_more_red,
         forms=forms if can_decide else None,
         new_issue_url=_new_issue_url(page, now),
     )

@@ -22,7 +22,9 @@ def show(page: Page) -> HttpResponse:
     total = total_of(rows)
     answer = f"No fix is known to have returned anything {page.scope}."
     if total.fixes:
-        stayed = f"{formats.plural(total.fixes, 'finding')} stayed away {page.scope}."
+        back = total.fixes - len({row.id for row in rows if row.back_at is None})
+        stayed = f"{formats.plural(total.fixes, 'finding')} stayed away {page.scope}"
+        stayed += f", though {formats.count(back)} came back." if back else "."
         answer = f"{stayed} {returned_words(total)}"
     table = fixes_table(page, rows, with_title=True)
     return page.render("pages/fixed.html", answer=answer, chips=finding_chips(page, "fixed"), table=table)
@@ -32,7 +34,7 @@ def returned_words(what: Fixed | Returned) -> str:
     hours, margin = what.gpu_hours_returned, what.gpu_hours_margin
     if not hours and not margin:
         return ""
-    amount = f"{_signed(hours)} of GPU time, give or take {formats.hours(margin)}"
+    amount = f"{formats.hours(hours)} of GPU time, give or take {formats.hours(margin)}"
     if hours <= margin:
         return f"No saving stands out from chance: {amount}."
     money = f" That is about {formats.money(what.cost_returned, what.currency or '')}." if what.cost_returned else ""
@@ -49,7 +51,7 @@ def fixes_table(page: Page, rows: Sequence[Fixed], *, with_title: bool) -> HtmlT
             "gpu_hours_returned",
             "Returned",
             numeric=True,
-            format=_signed,
+            format=formats.hours,
             note=lambda row: f"± {formats.hours(row.gpu_hours_margin)}" if row.gpu_hours_margin else None,
         ),
         Column(
@@ -74,10 +76,6 @@ def fixes_table(page: Page, rows: Sequence[Fixed], *, with_title: bool) -> HtmlT
     )
     empty = "A finding shows here once it has stayed away for longer than chance explains."
     return HtmlTable("fixed", shown, rows, page.request, title="Fixes", description=method, empty=empty)
-
-
-def _signed(hours: float) -> str:
-    return f"{'-' * (hours < 0)}{formats.hours(abs(hours))}"
 
 
 def _other_days(row: Fixed) -> str:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from django.utils.html import format_html
 
+from ciboard.findings.standing import pool_id, red_id, runner_id, set_aside
 from ciboard.metrics.failures.health import RedJob
 from ciboard.metrics.failures.outages import outages
 from ciboard.metrics.runners.live import StuckJob, stuck_jobs
 from ciboard.metrics.runners.pools import troubled_pools
 from ciboard.metrics.runners.schedules import silent_schedules
 from ciboard.metrics.runners.suspects import suspects
+from ciboard.rollups.window import JobName
 from ciboard.text import formats
 from ciboard.text.names import shorten_all
 from ciboard.text.untrusted import one_line
@@ -78,8 +80,9 @@ def _commits(page: Page, row: RedJob) -> str:
 
 def alarms(page: Page) -> list[Alarm]:
     """A few of each kind, and a count of the rest."""
-    found = []
-    for kind in map(list, (_outages(page), _pools(page), _runners(page), _stuck(page), _silent(page))):
+    found, aside = [], set_aside(page.repository)
+    kinds = (_outages(page, aside), _pools(page, aside), _runners(page, aside), _stuck(page), _silent(page))
+    for kind in map(list, kinds):
         names = shorten_all(alarm.subject for alarm in kind[:_MOST_OF_A_KIND])
         found += [alarm._replace(subject=names[alarm.subject]) for alarm in kind[:_MOST_OF_A_KIND]]
         if rest := kind[_MOST_OF_A_KIND:]:
@@ -88,8 +91,10 @@ def alarms(page: Page) -> list[Alarm]:
     return found
 
 
-def _outages(page: Page) -> Iterator[Alarm]:
+def _outages(page: Page, aside: set[str]) -> Iterator[Alarm]:
     for row in outages(page.window):
+        if red_id(page.window.series_called(JobName(row.workflow, row.job))) in aside:
+            continue
         text = (
             f"failed in “{one_line(row.step)}” on {formats.count(row.changes)} different changes within a day, and has "
             f"not passed since. Last failed {formats.ago(row.last_failed_at)}."
@@ -97,19 +102,21 @@ def _outages(page: Page) -> Iterator[Alarm]:
         yield Alarm(_OUTAGE, "failure", row.job, page.execution_url(row.execution_id), text)
 
 
-def _pools(page: Page) -> Iterator[Alarm]:
+def _pools(page: Page, aside: set[str]) -> Iterator[Alarm]:
     for row in troubled_pools(page.window):
         queue = f"{formats.plural(row.waiting_now, 'job')} queued, the oldest for "
         queue += formats.duration(row.oldest_queued_seconds)
         if row.dead:
             unanswered = queue if row.waiting_now else f"{formats.plural(row.never_started, 'job')} never started"
             yield Alarm("no runner", "failure", row.pool, page.link("pools"), f"is not picking up jobs: {unanswered}.")
-        elif row.backed_up:
+        elif row.backed_up and pool_id(row.pool) not in aside:
             yield Alarm("backed up", "warning", row.pool, page.link("pools"), f"has {queue}.")
 
 
-def _runners(page: Page) -> Iterator[Alarm]:
+def _runners(page: Page, aside: set[str]) -> Iterator[Alarm]:
     for row in suspects(page.window):
+        if runner_id(row.runner) in aside:
+            continue
         failures = page.executions_url(runner=row.runner, failed=True)
         text = format_html(
             "failed {} of {}, where other runners would fail about {}. Last seen {}.",

@@ -84,8 +84,23 @@ def test_a_sibling_that_breaks_later_is_still_news(repository, visit, admin_brow
     assert [each.name for each in urgent(repository)] == ["tests (stable)"]
     assert "is red" in visit(repository, "fixes").one("#fix-first").text
     assert "Mark as expected" in open_url(admin_browser, url).one("#owner").text
+    assert "is red now, and that is still told" in open_url(admin_browser, url).answer
     admin_browser.post(url, {"do": "expect"})
     assert urgent(repository) == []
+
+
+def test_one_that_stopped_and_is_listed_again_says_both(repository, visit):
+    for days, outcomes in ((3, "FFF"), (2, "...")):
+        series(repository, minutes_ago(days * DAY), outcomes, **GPU)
+        refresh(repository)
+        review(repository)
+    series(repository, minutes_ago(DAY), "FF", **GPU)
+
+    page = visit(repository, "fixes").click("is red")
+    assert page.answer.endswith("It has shown again since, so Fix first still lists it.")
+    assert "in 2 runs in a row" in page.one("#fix").text
+    review(repository)
+    assert "though 1 came back" in visit(repository, "fixed").answer
 
 
 def test_a_snooze_ends_on_its_day(repository, canary, admin_browser):
@@ -173,6 +188,8 @@ def test_a_member_takes_a_flake_its_fix_lands_and_ciboard_counts_the_return(repo
     stopped, hours = (page.inner_text(f"#fixed tbody td:nth-child({column})") for column in (2, 5))
     assert stopped.splitlines()[0] == f"{date_of(-5).day} {date_of(-5):%b}"
     assert float(hours.split()[0]) == pytest.approx(flaky.hours_spared, rel=0.15)
+    page.set_viewport_size(browser.PHONE)
+    assert page.locator("#fixed tbody td:nth-child(5)").bounding_box()["x"] < 100
     page.click("#fixed >> text=is flaky in train")
     assert "Owner has it" in page.inner_text("#owner")
     assert browser.wait_for_charts(page) == 1
