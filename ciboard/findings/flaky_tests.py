@@ -26,17 +26,27 @@ def claimed_by_tests(window: Window) -> Column:
 
     A flake in which several such tests failed goes to one of them, so that no hour is counted twice.
     """
+    return _claims(window, only_known=False)
+
+
+@once_per_window
+def claimed_by_known_tests(window: Window) -> Column:
+    """Likewise, but only by stored findings. Over many months, a test can be scattered that no month ever listed."""
+    return _claims(window, only_known=True)
+
+
+def _claims(window: Window, *, only_known: bool) -> Column:
     named, claims = mentions(window), np.zeros(len(window.executions), np.int64)
     flaked = named.is_own_flake
     if flaked.any():
-        own = flaked & np.isin(named.test, _with_findings(window, flaked))
+        own = flaked & np.isin(named.test, _with_findings(window, flaked, only_known=only_known))
         claimant = np.zeros(len(named.red), np.int64)
         np.maximum.at(claimant, named.row[own], named.test[own])
         claims[window.executions["red"]] = claimant
     return claims
 
 
-def _with_findings(window: Window, flaked: Column) -> list[int]:
+def _with_findings(window: Window, flaked: Column, *, only_known: bool) -> list[int]:
     """Those that have been findings before, and those whose flakes would else be scattered over several.
 
     A step that members have taken in hand keeps its tests, unless they take one out.
@@ -57,7 +67,7 @@ def _with_findings(window: Window, flaked: Column) -> list[int]:
         test
         for test, places in in_steps.items()
         if topic_of(texts[test]).id in states
-        or (len(places) >= _LEAST_FLAKES and len(set(places)) > 1 and in_hand.isdisjoint(places))
+        or (not only_known and len(places) >= _LEAST_FLAKES and len(set(places)) > 1 and in_hand.isdisjoint(places))
     ]
 
 

@@ -55,8 +55,10 @@ def test_the_task_finds_a_past_fix_and_the_digest_has_the_weeks_share(repository
     simulate(repository, [Flaky("train", 0.3, fixed_on=-2)], range(-15, 10), 12)
     mark_synced(repository)
     refresh(repository)
+    assert weekly_digest(repository).findings[0].sentence.endswith("last flake, which may yet be chance.")
     sweep("findings.sweep_reviews")
     respite, digest = Respite.objects.get(), weekly_digest(repository)
+    assert digest.findings[0].sentence.endswith("since its last flake.")
     assert digest.returned.gpu_hours_returned == pytest.approx(7 * 12 * respite.gpu_hours, abs=0.001)
     assert respite.finding.key not in [each.id for each in digest.actions]
     sweep("findings.sweep_reviews")
@@ -190,3 +192,48 @@ def test_a_fix_whose_counted_days_are_over_is_final(repository):
     before = reviewed(repository)["flaky_step"].fixes
     with time_machine.travel(timezone.now() + timedelta(138)):  # Only a day or two of the flake is still in view.
         assert reviewed(repository)["flaky_step"].fixes == before != []
+
+
+def test_a_red_job_is_not_fixed_while_only_its_sibling_gets_to_finish(repository):
+    for number, ending in enumerate("..FFFCCCC"):
+        jobs = [gpu("tests / slow", 30, ending), gpu("tests / quick", 5)]
+        push(repository, (number + 1) * DAY, jobs, event="push", branch="main")
+    assert reviewed(repository)["red_default_branch"].fixes == []
+
+    jobs = [gpu("tests / slow", 30), gpu("tests / quick", 5)]
+    runs = [push(repository, 9 * DAY + at, jobs, event="push", branch="main") for at in (100, 200)]
+    assert [each.commit for each in reviewed(repository)["red_default_branch"].fixes] == [runs[0]["head_sha"]]
+
+
+def test_failures_that_several_findings_saw_are_credited_once(repository):
+    """A broken GPU is a fault that keeps coming back, and its runner's once there are others to compare with."""
+    fault = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
+    for number, at in enumerate(range(-18 * DAY, 9 * DAY, 240)):
+        runner = {"runner_name": f"box-{number % 3 if at >= -10 * DAY else 0}"}
+        attempts(repository, at, "F." if number % 3 == 0 and at < -2 * DAY else ".", log=fault, **GPU | runner)
+    reviewed(repository)
+    fixes = [each for each in fixed(window(repository)) if each.kind in ("sick_runner", "infrastructure", "flaky_step")]
+    assert len(fixes) > 1
+    assert sum(each.gpu_hours_returned for each in fixes) == pytest.approx(66 / 3, rel=0.15)
+
+
+def test_a_policy_is_not_credited_with_the_fix_of_the_flake_that_it_was_advised_for(repository):
+    for number, at in enumerate(range(-18 * DAY, 9 * DAY, 240)):
+        flake = [[gpu("check", 30, "F"), gpu("train", 90)], [gpu("check", 30)]]
+        push(repository, at, *(flake if number % 3 == 0 and at < -2 * DAY else [[gpu("check", 30), gpu("train", 90)]]))
+        if number % 3 == 1 and at < -2 * DAY:
+            push(repository, at + 1, [gpu("check", 30, "F"), gpu("train", 90)])
+    reviewed(repository)
+    fixes = {each.kind: each for each in fixed(window(repository))}
+    assert fixes.keys() == {"flaky_step", "stop_on_failure"}
+    assert fixes["flaky_step"].gpu_hours_returned > 10
+    assert fixes["stop_on_failure"].gpu_hours_returned == pytest.approx(0, abs=1)
+
+
+def test_a_step_keeps_the_flakes_of_a_test_that_was_never_a_finding(repository):
+    attempts(repository, -80 * DAY, "F.", name="export", log=failed_test(), **GPU)
+    simulate(repository, [Flaky("train", 0.3, fixed_on=-2)], range(-15, 10), 8)
+    for job in Job.objects.filter(conclusion="failure"):
+        add_log(repository, {"id": job.github_id, "started_at": payloads.stamp(0)}, failed_test())
+    reviewed(repository)
+    assert [(each.kind, each.gpu_hours_returned > 20) for each in fixed(window(repository))] == [("flaky_step", True)]

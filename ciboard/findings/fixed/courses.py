@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ciboard.findings.flaky_tests import claimed_by_tests
+from ciboard.findings.flaky_tests import claimed_by_known_tests, claimed_by_tests
 from ciboard.findings.ids import FixKind
 from ciboard.findings.models import FindingState
 from ciboard.metrics.parameters import BadParameterError
@@ -26,20 +26,38 @@ _DAYS_OF_BASELINE = 14
 
 
 @dataclass(frozen=True)
+class Losses:
+    """For each execution that the problem cost anything: its piece of work, the GPU-hours, and the price of one."""
+
+    id: Column
+    piece: Column
+    hours: Column
+    price: Column
+
+
+@dataclass(frozen=True)
 class Course:
     """A piece of work is a job in one run, re-runs included; for a policy, all that a workflow ran on one commit.
 
     `signal` is how much of the problem shows in each, and NaN where that is unknown. A fix is measured by the fall in
-    `hours` and `cost`. `forecast` is what a replay says that the policy would have saved there.
+    its `losses`. `forecast` is what a replay says that the policy would have saved there.
     """
 
     at: Column  # when its run was created, which fixed the code that it ran
     commit: Column
     on_default_branch: Column
     signal: Column
-    hours: Column
-    cost: Column | None
+    losses: Losses
     forecast: Column | None
+
+    @property
+    def hours(self) -> Column:
+        return np.bincount(self.losses.piece, self.losses.hours, len(self.at))
+
+    @property
+    def cost(self) -> Column | None:
+        each = self.losses.hours * self.losses.price
+        return None if np.isnan(each).all() else np.bincount(self.losses.piece, np.nan_to_num(each), len(self.at))
 
 
 def course_of(window: Window, finding: FindingState) -> Course | None:
@@ -61,7 +79,7 @@ def _flaky_step(window: Window, finding: FindingState) -> Course | None:
     flaked = failed & table["flake"] & (table["outcome"] != Outcome.TIMEOUT)
     alike = failed & np.isin(table["signature"], [0, *table["signature"][flaked].tolist()])
     # A test that is a finding of its own is credited with its flakes.
-    claimed = np.isin(table["id"], window.executions["id"][claimed_by_tests(window) > 0])
+    claimed = np.isin(table["id"], window.executions["id"][claimed_by_known_tests(window) > 0])
     return _by_run(table, alike & ~claimed, table.gpu_hours() * (flaked & ~claimed))
 
 
@@ -77,7 +95,8 @@ def _flaky_test(window: Window, finding: FindingState) -> Course | None:
     table = table.where(np.isin(np.arange(len(table)), table.step_owners()[ran]))
     alike = np.isin(table["id"], named["id"][is_it & np.isin(named["signature"], named["signature"][flaked])])
     unread = table["red"] & ~table["log_read"] & np.isin(table["failed_step"], its_steps)
-    charged = np.isin(table["id"], window.executions["id"][np.isin(claimed_by_tests(window), ids)])
+    claims = claimed_by_known_tests(window) if finding.pk else claimed_by_tests(window)
+    charged = np.isin(table["id"], window.executions["id"][np.isin(claims, ids)])
     return _by_run(table, alike | unread, table.gpu_hours() * charged)
 
 
@@ -91,6 +110,15 @@ def _time_limit(window: Window, finding: FindingState) -> Course | None:
 def _red(window: Window, finding: FindingState) -> Course | None:
     table = _results(_of_jobs(window, finding))
     table = table.where(table["on_default_branch"] & table["latest"] & ~table["mirror"])
+    # A run in which only a red job's siblings got to a result shows nothing.
+    created, is_open = table["run_created"], np.zeros(len(table), bool)
+    for job in np.unique(table["job"][table["red"]]).tolist():
+        own = np.flatnonzero(table["job"] == job)
+        own = own[np.argsort(created[own], kind="stable")]
+        last = np.searchsorted(created[own], created, "right") - 1
+        is_gone = window.is_retired(job) & (last == len(own) - 1)
+        is_open |= (last >= 0) & table["red"][own[last]] & ~is_gone
+    table = table.where(~is_open | np.isin(table["run_id"], table["run_id"][table["red"]]))
     return _course(table, table["run_id"], table["red"], table.gpu_hours() * table["red"])
 
 
@@ -233,13 +261,12 @@ def _course(table: Table, keys: Column, signal: Column, hours: Column, forecast:
     def total(values: Column) -> Column:
         return np.bincount(pieces.of_row, values.astype(float))[order]
 
-    cost = hours / np.maximum(table["gpus"], 1) * table["price"]
+    piece, price = np.argsort(order)[pieces.of_row], table["price"] / np.maximum(table["gpus"], 1)
     return Course(
         at=table["run_created"][first].astype(np.int64),
         commit=table["commit"][first],
         on_default_branch=total(table["on_default_branch"]) > 0,
         signal=np.maximum(total(signal), 0),
-        hours=total(hours),
-        cost=None if np.isnan(cost).all() else total(np.nan_to_num(cost)),
+        losses=Losses(*(column[hours != 0] for column in (table["id"], piece, hours, price))),
         forecast=None if forecast is None else total(forecast),
     )

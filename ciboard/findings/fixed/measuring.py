@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from ciboard.findings.fixed.courses import Course, course_of
-from ciboard.findings.ids import FixKind, Topic
+from ciboard.findings.ids import OF_FAILURES, FixKind, Topic
 from ciboard.findings.models import FindingState, Respite
 from ciboard.rollups.spans import WEEK
 from ciboard.rollups.window import Window
@@ -85,7 +85,7 @@ def _green_spans(red: np.ndarray) -> Iterator[Lull]:
 
 
 def _measured(window: Window, stop: _Stop, everyone: Sequence[_Stop]) -> Respite:
-    course, lull = stop.course, stop.lull
+    course, lull = _credited_once(stop, everyone), stop.lull
     counted = min(lull.end, int(np.searchsorted(course.at, stop.at + DAYS_COUNTED * DAY)))
     if stop.finding.topic.kind == "red_default_branch":  # Nobody would have left it red for ever.
         counted = min(counted, 2 * lull.stop - lull.begin)
@@ -111,6 +111,22 @@ def _measured(window: Window, stop: _Stop, everyone: Sequence[_Stop]) -> Respite
         cost=None if course.cost is None else share * fall_of_mean(days, course.cost[span], split)[0],
         work=np.transpose(np.unique(course.at[lull.stop : counted] // DAY, return_counts=True)).tolist(),
     )
+
+
+def _credited_once(stop: _Stop, everyone: Sequence[_Stop]) -> Course:
+    """Without the hours that another fix is credited with. `_span` keeps a policy from those of other weeks."""
+    kind, losses = stop.finding.topic.kind, stop.course.losses
+    if stop.finding.policy:
+        near = (each for each in everyone if abs(each.at - stop.at) <= WEEK and not each.finding.policy)
+        rivals = [each for each in near if each.finding.topic.kind != "red_default_branch"]
+    else:
+        ahead = OF_FAILURES[: OF_FAILURES.index(kind)] if kind in OF_FAILURES else ()
+        rivals = [each for each in everyone if each.finding.topic.kind in ahead]
+    taken = np.zeros(len(losses.id))
+    for theirs in {each.finding.pk: each.course.losses for each in rivals}.values():
+        _, here, there = np.intersect1d(losses.id, theirs.id, return_indices=True)
+        taken[here] = np.where(taken[here], taken[here], theirs.hours[there])
+    return replace(stop.course, losses=replace(losses, hours=losses.hours - taken))
 
 
 def _in_same_workflow(stop: _Stop, everyone: Sequence[_Stop]) -> list[_Stop]:
