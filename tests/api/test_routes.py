@@ -30,7 +30,7 @@ from ingest.store import store, store_pulls
 from tests.support import payloads
 from tests.support.attempts import failed_test
 from tests.support.history import add_log
-from tests.support.pull_requests import pull
+from tests.support.payloads import pull
 
 PREFIX = "/api/v1/repos/{owner}/{repo}/"
 BASE = "/api/v1/repos/acme/trainer"

@@ -15,7 +15,8 @@ from tests.support.attempts import failed_test, series
 from tests.support.github import TOKEN
 from tests.support.github_writes import WritableGitHub
 from tests.support.history import add_log, mark_synced
-from tests.support.pull_requests import ON_GPUS, pull
+from tests.support.payloads import pull
+from tests.support.pull_requests import ON_GPUS
 
 _ERRORS = {
     "bug": failed_test(),

@@ -9,7 +9,8 @@ from ingest.models import PullRequest, Run
 from ingest.store import PayloadError, store_pulls
 from ingest.store.pulls import pull_requests_of, runs_of_head, runs_of_pull
 from tests.support import payloads
-from tests.support.pull_requests import cpu, fork, pull, push
+from tests.support.payloads import pull
+from tests.support.pull_requests import cpu, fork, push
 
 QUEUE = {"event": "merge_group", "branch": f"gh-readonly-queue/main/pr-4-{'a' * 40}"}
 PULLS = [

@@ -15,7 +15,8 @@ from ingest.models import Repository
 from ingest.store import store_pulls
 from tests.support.attempts import attempts, failed_test
 from tests.support.history import add_workflow
-from tests.support.pull_requests import GPU_FILE, GPU_WORKFLOW, failing_lint, pull
+from tests.support.payloads import pull
+from tests.support.pull_requests import GPU_FILE, GPU_WORKFLOW, failing_lint
 from tests.support.services import free_port
 
 pytestmark = pytest.mark.system

@@ -14,14 +14,16 @@ from datetime import timedelta
 from pathlib import Path
 
 from ciboard import __version__
+from ciboard.rollups.blocks.layout import LAYOUT
 from tests.support import payloads
 from tests.support.github import TOKEN, GitHub
-from tests.support.payloads import DAY, START, job, rerun, run
+from tests.support.payloads import DAY, START, job, pull, rerun, run
 from tests.support.services import Product
 from tests.system.parts import Api, new_token
 
 NAME = "acme/trainer"
 TABLES = ["summary", "durations", "flakiness", "timeouts", "caches", "executions", "usage", "health"]
+TABLES += ["series", "pulls", "tests"]
 RULES = '[[runner]]\nlabel = "trainer"\nmodel = "H200"\ncount = 4\nhourly_price = 12.5\n'
 WORKFLOW = (
     "on: push\njobs:\n  train:\n    runs-on: trainer\n    timeout-minutes: 30\n    steps:\n      - run: ./train\n"
@@ -42,10 +44,38 @@ Subscription.objects.update(scheduled_at=timezone.now() - timedelta(8))
 delivery.enter_due_mails()
 delivery.send(*delivery.ready_mail_ids())
 """
+DECISIONS = """
+from django.utils import timezone
+from ciboard.access.models import GitHubAccount, User
+from ciboard.alerts.models import Channel
+from ciboard.bot.models import Action, Switches
+from ciboard.findings import deciding
+from ciboard.findings.fixed.reviewing import review
+from ciboard.findings.models import FindingState
+from ingest.github.encryption import encrypt
+from ingest.models import GitHubApp, Repository
+repository, viewer = Repository.objects.get(), User.objects.get(email="viewer@example.com")
+review(repository)
+finding, now = FindingState.objects.get(about__kind="flaky_step"), timezone.now()
+deciding.assign(finding, viewer, viewer)
+deciding.add_note(finding, viewer, "It runs out of memory.")
+moments = dict.fromkeys(["stopped_at", "earliest_at", "latest_at", "back_at"], now)
+finding.respites.create(**moments, gpu_hours=0.5, gpu_hours_margin=0.1)
+Channel.objects.create(repository=repository, encrypted_address=encrypt("http://127.0.0.1:0/chat"))
+GitHubApp.objects.create(host="github.example.com", github_id=1, private_key=encrypt("a key for tests"))
+GitHubAccount.objects.create(host="github.example.com", github_id=2, login="viewer", user=viewer)
+Switches.objects.create(repository=repository, gpu_hours_per_day=8)
+Action.objects.create(repository=repository, kind="comment", pull_request=7, state="done", comment_id=3)
+print(finding.key)
+"""
 
 
 def host_history(hosted):
-    """A flake, a timeout, a near miss, a cache that hit and missed, and a copied job."""
+    """A flake, a timeout, a near miss, a cache that hit and missed, a copied job, a pull request and a test's owner."""
+    hosted.other_files = {"CODEOWNERS": "/tests/ @acme/training\n"}
+    hosted.pulls = {7: pull(7, "topic")}
+    proposed = run(DAY + 60, event="pull_request", head_branch="topic")
+    hosted.add(proposed, job(proposed, "lint"))
     hosted.files = {payloads.WORKFLOW: WORKFLOW}
     machine = {"labels": ["trainer"], "runner_group_name": "Default", "runner_name": "box-1"}
     first, hung = run(conclusion="failure"), run(DAY, conclusion="cancelled")
@@ -59,7 +89,10 @@ def host_history(hosted):
     hosted.annotations[timed_out["id"]] = [
         payloads.annotation("The job has exceeded the maximum execution time of 30m0s")
     ]
-    oom = ["RuntimeError: CUDA out of memory.", "##[error]Process completed with exit code 1."]
+    oom = [
+        "FAILED tests/test_train.py::test_fit - RuntimeError: CUDA out of memory.",
+        "##[error]Process completed with exit code 1.",
+    ]
     for each, hit, ending in ((failed, "false", oom), (passed, "true", []), (timed_out, "true", [])):
         lines = ["##[group]Run ./restore", "##[endgroup]", f"Cache hit: {hit}"]
         parts = zip(each["steps"], (lines, ["##[group]Run ./train", "##[endgroup]", *ending]), strict=True)
@@ -87,6 +120,8 @@ def main():
         product.run("login-link")
         product.run("subscribe", "team@example.com", NAME)
         product.python(MEMBERS_AND_MAIL)
+        product.run("subscribe", "payer@example.com", NAME, "--monthly")
+        finding = product.python(DECISIONS).strip()
         token, days = new_token(product, "--repo", NAME), f"?since={START.date()}&until={START.date() + timedelta(2)}"
         answers = Api(product.serve(), token).answers(NAME, [table + days for table in TABLES])
         product.close()
@@ -97,7 +132,8 @@ def main():
             connection.execute("VACUUM INTO ?", [f"{folder}/copy"])
         (target / "ciboard.sqlite3.gz").write_bytes(gzip.compress(Path(folder, "copy").read_bytes(), mtime=0))
         shutil.copy(product.home / "ciboard.toml", target)
-        expected = {"token": token, "rows": row_counts(f"{folder}/copy"), "answers": answers}
+        expected = {"token": token, "finding": finding, "layout": LAYOUT}
+        expected |= {"rows": row_counts(f"{folder}/copy"), "answers": answers}
         (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

@@ -87,3 +87,20 @@ def job(of, name="test", steps=(("Test", "success", 10),), wait=1, **fields):
 
 def annotation(message):
     return {"path": ".github", "annotation_level": "failure", "title": "", "message": message}
+
+
+def pull(number, branch, opened=0, closed=None, owner="acme", **fields):
+    """GitHub's object. `owner` is that of its head, or None for a deleted fork."""
+    repository = owner and {"id": 1 if owner == "acme" else 99, "full_name": f"{owner}/trainer"}
+    return {
+        "number": number,
+        "title": f"Change {number}",
+        "state": "open" if closed is None else "closed",
+        "user": {"login": owner or "ghost"},
+        "head": {"ref": branch, "repo": repository},
+        "base": {"ref": "main"},
+        "created_at": stamp(opened),
+        "updated_at": stamp(opened if closed is None else closed),
+        "closed_at": None if closed is None else stamp(closed),
+        "merged_at": None,
+    } | fields

@@ -64,20 +64,3 @@ def failing_lint(repository, pushes=20, every=3):
 def fork(owner):
     """For a run. None is a deleted fork."""
     return {"head_repository": owner and {"id": 99, "full_name": f"{owner}/trainer"}}
-
-
-def pull(number, branch, opened=0, closed=None, owner="acme", **fields):
-    """GitHub's object. `owner` is that of its head, or None for a deleted fork."""
-    repository = owner and {"id": 1 if owner == "acme" else 99, "full_name": f"{owner}/trainer"}
-    return {
-        "number": number,
-        "title": f"Change {number}",
-        "state": "open" if closed is None else "closed",
-        "user": {"login": owner or "ghost"},
-        "head": {"ref": branch, "repo": repository},
-        "base": {"ref": "main"},
-        "created_at": payloads.stamp(opened),
-        "updated_at": payloads.stamp(opened if closed is None else closed),
-        "closed_at": None if closed is None else payloads.stamp(closed),
-        "merged_at": None,
-    } | fields

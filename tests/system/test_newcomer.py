@@ -6,7 +6,8 @@ from tests.support import payloads
 from tests.support.browser import PHONE, assert_accessible, assert_fits
 from tests.support.github_app import connect_in_browser
 from tests.support.github_sign_in import GitHubWithSignIn
-from tests.support.pull_requests import ON_GPUS, fork, pull
+from tests.support.payloads import pull
+from tests.support.pull_requests import ON_GPUS, fork
 from tests.support.services import wait_for
 
 pytestmark = pytest.mark.system

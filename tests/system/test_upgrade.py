@@ -11,12 +11,22 @@ import pytest
 import requests
 
 from ciboard.archive.tables import archived
+from ciboard.rollups.blocks.layout import LAYOUT
 from tests.releases.make import NAME, row_counts
 from tests.system.parts import Api
 
 pytestmark = pytest.mark.system
 
 RELEASES = sorted(path.parent for path in (Path(__file__).parents[1] / "releases").glob("*/expected.json"))
+READ_DECISIONS = """
+from ciboard.alerts.models import Channel
+from ciboard.findings.models import Note
+from ingest.github.encryption import decrypt
+from ingest.models import GitHubApp
+note = Note.objects.get(is_deed=False)
+print(note.finding.key, note.finding.owner.email, note.text)
+print(decrypt(Channel.objects.get().encrypted_address), decrypt(GitHubApp.objects.get().private_key))
+"""
 
 
 def within(now, then):
@@ -42,7 +52,8 @@ def test_a_releases_figures_are_served_until_they_are_rebuilt(product, release):
     if release.name == "0.1.0":  # It showed a public repository's money to anyone.
         days = {"since": "2020-01-01"}
         assert requests.get(f"{url}/api/v1/repos/{NAME}/usage", days, timeout=60).json()["cost"] > 0
-    assert all(answer.pop("coverage")["days_outdated"] for answer in answers.values())
+    outdated = {bool(answer.pop("coverage")["days_outdated"]) for answer in answers.values()}
+    assert outdated == {expected.get("layout") != LAYOUT}
     assert (
         within(json.loads(json.dumps(answers).replace(NAME, "OWNER/REPO")), expected["answers"]) == expected["answers"]
     )
@@ -61,7 +72,7 @@ def test_a_releases_data_gives_the_same_answers(product, release, kept_as):
 
     product.run("rebuild")
 
-    answers = Api(product.serve(), expected["token"]).answers(NAME, expected["answers"])
+    answers = (api := Api(product.serve(), expected["token"])).answers(NAME, expected["answers"])
     assert within(answers, expected["answers"]) == expected["answers"]
     rows = row_counts(database)
     assert {table for table in archived() if rows[table] < expected["rows"].get(table, 0)} == set()
@@ -71,3 +82,10 @@ def test_a_releases_data_gives_the_same_answers(product, release, kept_as):
         "assert authenticate(email='viewer@example.com', password='a password for tests')\n"
         "assert 'trainer' in Mail.objects.get(state='filed').subject"
     )
+    if finding := expected.get("finding"):  # Release 0.1.0 kept no decisions.
+        days = next(iter(expected["answers"])).partition("?")[2]
+        assert finding in [fix["id"] for fix in api.get(NAME, f"fix-first?{days}")["items"]]
+        assert product.python(READ_DECISIONS).splitlines() == [
+            f"{finding} viewer@example.com It runs out of memory.",
+            "http://127.0.0.1:0/chat a key for tests",
+        ]

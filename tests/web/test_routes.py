@@ -20,7 +20,7 @@ from ingest.store import store_pulls
 from tests.support import payloads
 from tests.support.attempts import GPU, attempts, failed_test
 from tests.support.history import mark_synced
-from tests.support.pull_requests import pull
+from tests.support.payloads import pull
 
 # An outsider is a viewer who was not given the repository.
 EVERYONE = ("stranger", "outsider", "viewer", "admin")

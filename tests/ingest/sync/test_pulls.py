@@ -3,8 +3,8 @@ from ingest.models import PullRequest, Task
 from tests.support import payloads
 from tests.support.github_repository import refusal
 from tests.support.history import window
-from tests.support.payloads import DAY
-from tests.support.pull_requests import fork, pull
+from tests.support.payloads import DAY, pull
+from tests.support.pull_requests import fork
 from tests.support.syncing import add_runs, ago, fetch_later, gaps, stored, sync
 
 FORKED = {"event": "pull_request", "head_branch": "fix", **fork("ann")}

@@ -12,8 +12,8 @@ from ingest.store import store_pulls
 from tests.support import payloads
 from tests.support.attempts import GPU, attempts, failed_test, series, unfinished
 from tests.support.history import add_log, mark_synced, window
-from tests.support.payloads import DAY
-from tests.support.pull_requests import LINT_FILE, cpu, fork, gpu, lint, pull, push
+from tests.support.payloads import DAY, pull
+from tests.support.pull_requests import LINT_FILE, cpu, fork, gpu, lint, push
 from tests.support.visiting import HOSTILE, open_url
 
 ANNS = {"branch": "fix", **fork("ann"), "actor": {"login": "ann"}, "display_title": "Fuse the kernels"}
