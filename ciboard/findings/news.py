@@ -24,7 +24,6 @@ from ciboard.metrics.timeouts.breaches import timeouts
 from ciboard.rollups.coverage import has_holes
 from ciboard.rollups.series.names import shape
 from ciboard.rollups.window import JobName, StepName, Window
-from ciboard.stats.proportions import rate_drop_p_value
 from ciboard.text import formats
 from ciboard.text.paths import Parameter, page_path
 from ciboard.text.untrusted import one_line
@@ -44,7 +43,6 @@ KIND_LABELS: dict[Kind, str] = {
 }
 
 _Change = TypeVar("_Change", Regression, CacheDrop)
-_FIXED_BELOW = 0.02
 
 
 @dataclass(frozen=True)
@@ -157,6 +155,7 @@ def _sick_runners(week: Window, before: Window | None) -> Iterator[Finding]:
 
 def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
     earlier = {(each.workflow, each.job): each for each in (timeouts(before) if before else ())}
+    stopped = set(stops_by(week.repository, clock.to_datetime(clock.now())))
     for each in timeouts(week):
         name, count = JobName(each.workflow, each.job), each.breaches + each.step_breaches
         then = earlier.get(name)
@@ -167,10 +166,9 @@ def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
             is_new = before and not count_before and (then is None or then.timeouts_judged.is_enough)
             yield _of_job(week, "timeouts", "new" if is_new else "continuing", name, sentence)
         elif (
-            then
-            and count_before
+            count_before
             and each.timeouts_judged.is_enough
-            and rate_drop_p_value(count_before, then.executions, 0, each.executions) < _FIXED_BELOW
+            and not stopped.isdisjoint(limit_ids(week.series_called(name)))
         ):
             sentence = f"{job} had no timeout in {executions}, after {count_before:,} the week before."
             yield _of_job(week, "timeouts", "fixed", name, sentence)
@@ -178,17 +176,14 @@ def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
 
 def _flakes(week: Window) -> Iterator[Finding]:
     outages = set(week.executions["id"][in_outage(week)].tolist())
-    excused, stops = _steps_set_aside(week), stops_by(week.repository, clock.to_datetime(clock.now()))
+    excused = _steps_set_aside(week)
     for each in flake_ranking(week):
         if (each.workflow, each.job, each.step) in excused:
             continue
         if each.status == "fixed":
             what = f"has passed {formats.plural(each.clean_executions, 'time')} since its last flake"
-            # The ranking's test is quick, and flakes that come in bursts often pass it.
-            series = week.series_called(JobName(each.workflow, each.job))
-            what += ", which may yet be chance" * (
-                Topic.of_series("flaky_step", series, shape(each.step)).id not in stops
-            )
+        elif not each.flakes:
+            continue
         elif each.failed_execution_id in outages and each.status == "new":
             continue  # An outage fails many steps at once, and makes none of them flaky.
         else:

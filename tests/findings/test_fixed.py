@@ -38,6 +38,8 @@ def test_in_twenty_seeds_without_a_fix_none_is_fixed(repository):
     reviewed(repository)
     assert len(followed_findings(repository)) >= 20
     assert fixed(window(repository)) == []
+    weeks = [weekly_digest(repository, date_of(last)).findings for last in (-6, 1, 8)]
+    assert {each.status for week in weeks for each in week} - {"new"} == {"continuing"}
 
 
 def test_a_fix_that_is_undone_is_back_and_returns_no_more(repository):
@@ -55,7 +57,6 @@ def test_the_task_finds_a_past_fix_and_the_digest_has_the_weeks_share(repository
     simulate(repository, [Flaky("train", 0.3, fixed_on=-2)], range(-15, 10), 12)
     mark_synced(repository)
     refresh(repository)
-    assert weekly_digest(repository).findings[0].sentence.endswith("last flake, which may yet be chance.")
     sweep("findings.sweep_reviews")
     respite, digest = Respite.objects.get(), weekly_digest(repository)
     assert digest.findings[0].sentence.endswith("since its last flake.")
@@ -155,7 +156,7 @@ def test_a_fixed_test_is_credited_once_and_not_to_its_step_too(repository):
     assert returned(window(repository)).gpu_hours_returned == as_step.gpu_hours_returned > 20
 
 
-def test_two_findings_of_the_same_timeouts_are_credited_once(repository):
+def hang_until_twelve_days_ago(repository):
     for number, at in enumerate(range(-20 * DAY, 9 * DAY, 240)):
         hangs = number % 3 == 0 and at < -2 * DAY
         (job,) = series(
@@ -163,6 +164,23 @@ def test_two_findings_of_the_same_timeouts_are_credited_once(repository):
         )
         if hangs:
             annotate(repository, job, "The job has exceeded the maximum execution time of 1h0m0s")
+
+
+def test_the_digest_calls_timeouts_fixed_only_once_their_finding_has_stopped(repository):
+    hang_until_twelve_days_ago(repository)
+    mark_synced(repository)
+    refresh(repository)
+    assert weekly_digest(repository, date_of(5)).findings == []
+
+    reviewed(repository)
+
+    assert [(each.kind, each.status) for each in weekly_digest(repository, date_of(5)).findings] == [
+        ("timeouts", "fixed")
+    ]
+
+
+def test_two_findings_of_the_same_timeouts_are_credited_once(repository):
+    hang_until_twelve_days_ago(repository)
     once = reviewed(repository)["time_limit"].fixes[0].gpu_hours_returned
     twin = FindingState.objects.get(about__kind="time_limit")
     twin.pk, twin.key, twin.about["subject"] = None, "twin", "" if twin.about["subject"] else "hung"

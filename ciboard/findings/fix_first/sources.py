@@ -193,7 +193,7 @@ def flaky_steps(ledger: Ledger) -> list[Charge]:
             subject=shape(row.step),
         )
         for row in rows
-        if row.status != "fixed" and (name := (row.workflow, row.job, row.step)) in ids
+        if not row.is_quiet and (name := (row.workflow, row.job, row.step)) in ids
         if row.flakes > 1 or ledger.is_recent(row.last_flake_at)
     }
     return ledger.charge(candidates, ledger.executions["failed_step"], flaked)

@@ -1,6 +1,6 @@
 """Which flakes to fix first, and the failures that only look like flakes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -15,7 +15,8 @@ from ciboard.rollups.spans import at_least, end_of, once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, pair, ratio, unpair
-from ciboard.stats.proportions import rate_drop_p_value, wilson_lower_bound
+from ciboard.stats.pauses import Pause, has_ended, is_quiet
+from ciboard.stats.proportions import wilson_lower_bound
 from ciboard.stats.tallies import commonest
 from ingest.base import clock
 from ingest.base.clock import DAY, to_datetime
@@ -24,8 +25,6 @@ FlakeStatus = Literal["new", "continuing", "fixed"]
 
 _HISTORY_DAYS = 28
 _NEW_FOR = 7 * DAY
-_LEAST_CLEAN = 20
-_FIXED_BELOW = 0.02
 _MOST_TESTS = 5
 
 
@@ -34,13 +33,15 @@ class RankedFlake:
     """`wilson_lower_bound` is the least flake rate that the counts support, at 95% confidence.
 
     `clean_executions` are the step's passes since it last failed in the way of its flakes. `tests` are the five that
-    flaked most. A `fixed` step may have no flake in the window, having had its last in the period before.
+    flaked most. A step `is_quiet` once it has passed too often for its old rate, and `fixed` once that has lasted too
+    long for a pause. A quiet one may have no flake in the window, having had its last in the period before.
     """
 
     workflow: str
     job: str
     step: str
     status: FlakeStatus
+    is_quiet: bool
     executions: int
     failures: int
     flakes: int
@@ -104,7 +105,7 @@ class FlakyTest:
 
 @once_per_window
 def flake_ranking(window: Window) -> list[RankedFlake]:
-    """Most GPU-hours lost first, then by the Wilson bound; fixed ones last."""
+    """Most GPU-hours lost first, then by the Wilson bound; quiet ones last."""
     return _ranked(window, None, flaky_tests(window))
 
 
@@ -134,9 +135,9 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
     lost = steps.sum(red.gpu_hours()[owner], flaked & inside & (red["failed_step"][owner] == step))
     recurrences, failures, flakes = steps.count(alike), steps.count(inside), steps.count(inside & flaked)
     classes, signatures = commonest(steps, red["failure_class"][owner], flaked), commonest(steps, signature, flaked)
-    first = start[steps.first_row(alike)]
+    first, earliest = start[steps.first_row(alike)], history["start"].min(initial=2**32 - 1)
     lately = min(end_of(window), clock.now()) - _NEW_FOR
-    is_new = ((first >= lately) & (first - _NEW_FOR >= history["start"].min(initial=2**32 - 1))).tolist()
+    is_new = ((first >= lately) & (first - _NEW_FOR >= earliest)).tolist()
     if any(is_new) and is_backfilling(window.repository):
         is_new = [False] * len(is_new)  # Its earlier flakes may be among the runs not read yet.
     newest = owner[steps.last_row(flaked)]
@@ -146,15 +147,21 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
     for test in all_tests:
         tests[test.workflow, test.job, test.step].append(test.test)
     rows, period_before = [], (window.first_day - window.filters.days) * DAY
-    for at, id_ in enumerate(steps.keys):
-        fixed = _is_fixed(recurrences[at], passes[at] - clean[at] + earlier_failures[at], clean[at])
-        if not flakes[at] and not (fixed and last_start[at] >= period_before):
+    days = start // DAY
+    first_day, last_day = int(earliest) // DAY, int(history["start"].max(initial=0)) // DAY
+    days_seen = Counter(unpair(each)[0] for each in np.unique(pair(step, days)[alike]).tolist())
+    for at, (id_, last_seen) in enumerate(zip(steps.keys, days[last_alike].tolist(), strict=True)):
+        by_execution = Pause(recurrences[at], passes[at] - clean[at] + earlier_failures[at], clean[at])
+        by_day = Pause(days_seen[id_], last_seen - first_day + 1, last_day - last_seen)
+        quiet, fixed = is_quiet(by_execution), has_ended(by_execution, by_day)
+        if not flakes[at] and not (quiet and last_start[at] >= period_before):
             continue
         executions = passes_inside[at] + failures[at]
         rows.append(
             RankedFlake(
                 *names[id_],
                 status="fixed" if fixed else "new" if is_new[at] else "continuing",
+                is_quiet=quiet,
                 executions=executions,
                 failures=failures[at],
                 flakes=flakes[at],
@@ -171,7 +178,7 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
             )
         )
     rows.sort(key=lambda row: (row.workflow, row.job, row.step))
-    return sorted(rows, key=lambda row: (row.status == "fixed", -row.gpu_hours_lost, -row.wilson_lower_bound))
+    return sorted(rows, key=lambda row: (row.is_quiet, -row.gpu_hours_lost, -row.wilson_lower_bound))
 
 
 def suspected_flakes(window: Window) -> list[SuspectedFlake]:
@@ -269,13 +276,6 @@ def _passes(executions: Table, steps: list[int], since: int, after: Column) -> t
         counts[2] += np.bincount(place[that_day[later]], minlength=len(moments))
     total, inside, clean = counts[:, :-1].tolist()
     return total, inside, clean
-
-
-def _is_fixed(recurrences: int, executions_before: int, clean: int) -> bool:
-    """One flake gives no rate that could have dropped."""
-    if recurrences < 2 or clean < _LEAST_CLEAN:
-        return False
-    return rate_drop_p_value(recurrences, executions_before, 0, clean) < _FIXED_BELOW
 
 
 def _moments(table: Table, positions: Column) -> list[tuple[datetime, int]]:

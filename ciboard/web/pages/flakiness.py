@@ -91,7 +91,7 @@ def _found(page: Page, totals: Setbacks, ranked: Sequence[RankedFlake]) -> str:
         f", which cost {lost}" if totals.flake_gpu_hours else "",
     )
     # One flake does not show that a step is worth fixing.
-    if not (first := next((row for row in ranked if row.flakes > 1 and row.status != "fixed"), None)):
+    if not (first := next((row for row in ranked if row.flakes > 1 and not row.is_quiet), None)):
         return total
     return format_html(
         "{} Fix {} in {} first: {} of its executions were flakes.",
@@ -142,7 +142,7 @@ def _ranking_table(page: Page, rows: Sequence[RankedFlake]) -> HtmlTable[RankedF
             "status",
             "Status",
             badge=lambda row: _STATUS_TONES[row.status],
-            note=lambda row: f"{formats.count(row.clean_executions)} passes since" if row.status == "fixed" else None,
+            note=lambda row: f"{formats.count(row.clean_executions)} passes since" if row.is_quiet else None,
         ),
         _rate_column(page),
         columns.gpu_hours_column(page, "gpu_hours_lost", "GPU-hours wasted"),

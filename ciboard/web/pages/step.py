@@ -77,9 +77,12 @@ def _answer(timed: StepDuration | None, failing: StepFlakiness | None) -> str:
 
 
 def _flake_sentence(page: Page, row: RankedFlake) -> str:
-    cause = f", usually with “{one_line(row.signature, 160)}”" if row.signature and row.status != "fixed" else ""
+    cause = f", usually with “{one_line(row.signature, 160)}”" if row.signature and not row.is_quiet else ""
     latest = formats.ago(row.last_flake_at)
-    return format_html("{}{}. The latest was {}: {}.", _STATUS[row.status], cause, latest, attempts(page, row))
+    passes = formats.plural(row.clean_executions, "time")
+    is_unsure = row.is_quiet and row.status != "fixed"
+    status = f"It has passed {passes} since it flaked, but that may be a pause" if is_unsure else _STATUS[row.status]
+    return format_html("{}{}. The latest was {}: {}.", status, cause, latest, attempts(page, row))
 
 
 def _stats(page: Page, timed: StepDuration | None, failing: StepFlakiness | None) -> list[Stat]:

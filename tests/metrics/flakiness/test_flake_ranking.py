@@ -2,6 +2,7 @@ import pytest
 
 from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
 from tests.support.attempts import GPU, PULL, attempts, day, failed_test, series
+from tests.support.flaky_history import Flaky, simulate
 from tests.support.history import annotate, window
 from tests.support.payloads import DAY
 
@@ -26,11 +27,19 @@ def test_hours_lost_rank_first_and_then_the_wilson_bound(repository):
     assert first.tests == ["tests/test_model.py::test_a"]
 
 
-@pytest.mark.parametrize(("flakes", "clean", "status"), [(3, 30, "fixed"), (3, 5, "continuing"), (1, 99, "continuing")])
-def test_fixed_needs_enough_clean_executions(repository, flakes, clean, status):
+@pytest.mark.parametrize(("flakes", "clean", "is_quiet"), [(3, 30, True), (3, 5, False), (1, 99, False)])
+def test_one_bad_day_can_go_quiet_but_is_not_called_fixed(repository, flakes, clean, is_quiet):
     attempts(repository, 0, "F" * flakes + ".")
     series(repository, DAY, "." * clean)
-    assert [(row.status, row.clean_executions) for row in flake_ranking(window(repository))] == [(status, clean + 1)]
+    (row,) = flake_ranking(window(repository))
+    assert (row.status, row.is_quiet, row.clean_executions) == ("continuing", is_quiet, clean + 1)
+
+
+@pytest.mark.parametrize(("fixed_on", "status"), [(-1, "fixed"), (5, "continuing")])
+def test_a_daily_flake_is_fixed_after_a_clean_week(repository, fixed_on, status):
+    simulate(repository, [Flaky("train", 0.4, fixed_on)], range(-15, 10), 8)
+    (row,) = flake_ranking(window(repository, since=day(-15)))
+    assert (row.status, row.is_quiet) == (status, True)
 
 
 def test_the_same_failure_without_a_rerun_is_not_fixed(repository):
@@ -40,10 +49,10 @@ def test_the_same_failure_without_a_rerun_is_not_fixed(repository):
     assert [(row.status, row.clean_executions) for row in flake_ranking(window(repository))] == [("continuing", 0)]
 
 
-def test_a_week_reports_the_flake_that_ended_the_week_before(repository):
+def test_a_week_reports_the_flake_that_went_quiet_the_week_before(repository):
     attempts(repository, 0, "FFF.")
     series(repository, 5 * DAY, "." * 30)
-    assert [(row.status, row.flakes) for row in flake_ranking(window(repository, since=day(4)))] == [("fixed", 0)]
+    assert [(row.is_quiet, row.flakes) for row in flake_ranking(window(repository, since=day(4)))] == [(True, 0)]
 
 
 def test_new_needs_a_week_of_history_without_it(repository):
