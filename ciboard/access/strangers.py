@@ -11,10 +11,10 @@ from ciboard.access import tokens
 
 _PATIENCE = 10
 _RETRY_AFTER = 5
-_FIGURES = ("/repos/", "/search/", "/fleet/", "/api/", "/metrics")
+_SIGNING_IN = ("/sign-in/", "/sign-out/", "/accounts/", "/settings/", "/unsubscribe/")
 
 
-class _Lane:
+class _Limiter:
     def __init__(self, *, at_work: int, waiting: int) -> None:
         self._places, self._turns = threading.Semaphore(at_work + waiting), threading.Semaphore(at_work)
 
@@ -31,15 +31,14 @@ class _Lane:
 
 def limit_strangers(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     # Together 20 of the server's 24 threads. Figures keep a core busy, so more at work would finish no sooner.
-    figures = _Lane(at_work=2, waiting=10)
+    figures = _Limiter(at_work=2, waiting=10)
     # Apart, so that members can sign in while a crowd reads, and can read while a crowd guesses passwords.
-    signing_in = _Lane(at_work=2, waiting=6)
+    signing_in = _Limiter(at_work=2, waiting=6)
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not _is_from_a_stranger(request):
             return get_response(request)
-        path = request.path_info
-        with (figures if path == "/" or path.startswith(_FIGURES) else signing_in).turn() as admitted:
+        with (signing_in if request.path_info.startswith(_SIGNING_IN) else figures).turn() as admitted:
             if admitted:
                 return get_response(request)
         return HttpResponse(render_to_string("429.html"), status=429, headers={"Retry-After": str(_RETRY_AFTER)})

@@ -48,7 +48,7 @@ def test_a_crowd_waits_or_is_turned_away_while_members_and_probes_are_served(
     assert get("/").status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/", "/fleet/", "/api/v1/repos", "/metrics"])
+@pytest.mark.parametrize("path", ["/", "/fleet/", "/report/", "/api/v1/repos", "/metrics"])
 def test_a_guest_reads_figures_among_the_strangers_even_with_a_token(db, rf, monkeypatch, path):
     guest, member = User.objects.create(email=None, is_limited=True), User.objects.create(email="member@example.com")
     GitHubGrant.objects.create(account=GitHubAccount.objects.create(github_id=1, user=guest), checked_at=time.time())
