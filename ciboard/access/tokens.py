@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from ciboard.access.digests import digest
@@ -33,8 +34,11 @@ def create_token(
         raise ValueError(f"Give the token a name of 1 to {LONGEST_NAME} printable characters.")
     if can_write and chosen:
         raise ValueError("A write token adds repositories, so it cannot be limited to some. Make two tokens.")
-    if owner and owner.is_guest and sum(each.state == "active" for each in owner.tokens.all()) >= _MOST_OF_A_GUEST:
-        raise ValueError(f"A guest may have {_MOST_OF_A_GUEST} tokens at a time. Revoke one first.")
+    if owner and owner.is_guest:
+        # Anyone on GitHub can be a guest, and could otherwise fill the table with revoked ones.
+        owner.tokens.filter(Q(revoked_at__isnull=False) | Q(expires_at__lte=timezone.now())).delete()
+        if owner.tokens.count() >= _MOST_OF_A_GUEST:
+            raise ValueError(f"A guest may have {_MOST_OF_A_GUEST} tokens at a time. Revoke one first.")
     secret = f"cib_{secrets.token_hex(32)}"
     with transaction.atomic():
         token = ApiToken.objects.create(

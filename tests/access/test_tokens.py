@@ -5,8 +5,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from ciboard.access.models import ApiToken
-from ciboard.access.tokens import authenticate, create_token
+from ciboard.access.models import ApiToken, User
+from ciboard.access.tokens import authenticate, create_token, revoke
 
 pytestmark = pytest.mark.django_db
 
@@ -27,6 +27,16 @@ def test_a_token_in_use_costs_one_read(django_assert_num_queries):
 
 def test_an_expired_token_is_refused():
     assert authenticate(create_token("bot", expires_at=timezone.now())[1]) is None
+
+
+def test_a_guests_dead_tokens_do_not_pile_up_but_a_members_are_kept(admin):
+    guest = User.objects.create(email=None, is_limited=True)
+    for owner in (admin, guest):
+        create_token("live", owner=owner)
+        revoke(create_token("revoked", owner=owner)[0])
+        create_token("expired", owner=owner, expires_at=timezone.now())
+        create_token("new", owner=owner)
+    assert ([each.name for each in guest.tokens.all()], admin.tokens.count()) == (["live", "new"], 4)
 
 
 def test_writing_ends_with_the_owners_role_and_the_token_with_its_owner(admin):
