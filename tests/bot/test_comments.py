@@ -5,6 +5,7 @@ from markdown_it import MarkdownIt
 
 from ciboard.bot.wording import MARKER
 from ingest.models import RuleFile, SyncState
+from tests.support import payloads
 from tests.support.github_writes import APP_BOT, TOKEN_OWNER
 
 STRANGER = {"id": 9, "login": "stranger", "type": "User"}
@@ -88,6 +89,20 @@ def test_the_blame_is_taken_back_once_others_fail_with_the_same_error(world, lat
         world.push(number, ending)
     world.sweep()
     assert [list(sections(body)) for body in world.comments()] == [[heading]]
+
+
+def test_the_excuse_of_a_flake_is_taken_back_once_it_stays_red(world):
+    world.finish_rerun(world.push(9, "bug"), "pass")
+    world.wait(60)
+    world.switch(comments=True)
+    run = world.push(1, "bug")
+    world.sweep()
+    assert list(sections(world.comments()[0])) == ["Not caused by this change"]
+    world.wait(40)
+    head = {key: run[key] for key in ("head_sha", "head_branch")}
+    world.finish(payloads.run(world.now - 31, event="push", **head), "bug")
+    world.sweep()
+    assert "has since failed in the same way" in sections(world.comments()[0])["Not known"]
 
 
 def test_it_takes_five_changes_to_clear_a_failure_where_their_errors_are_unknown(world):

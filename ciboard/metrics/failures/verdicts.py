@@ -106,6 +106,12 @@ def commit_verdict(repository: Repository, sha: str) -> Verdict | None:
     return _combined(repository, list({same_code(run): run for run in ran}.values()))
 
 
+def own_fault_now(verdict: Verdict | JobVerdict) -> bool | None:
+    """A verdict is of its time. What looked like a flake then, and has stayed red, excuses nothing."""
+    is_refuted = verdict.verdict == "known_flaky" and verdict.since and verdict.since.kind == "stayed_red"
+    return None if is_refuted and not verdict.widespread else verdict.own_fault
+
+
 def _verdicts_by_id(repository: Repository, asked: list[Job]) -> dict[int, JobVerdict]:
     originals = {job.github_id: _original(job) for job in asked}
     runs = runs_by_id(repository, {job.run_id for job in asked})

@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from ciboard.metrics.executions.listing import lacks_number
-from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts
+from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts, own_fault_now
 from ciboard.metrics.pulls.pushes import Ending, Result, counted, endings
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.changes import head_of
@@ -134,12 +134,6 @@ def own_fault_of(ending: Ending, verdicts: Mapping[int, JobVerdict]) -> bool | N
     judged = (verdicts[id_] for id_ in ending.failing if id_ in verdicts)
     answers = {own_fault_now(each) for each in judged if each.verdict and not each.mirror}
     return True if True in answers else False if answers == {False} and not ending.unexplained else None
-
-
-def own_fault_now(verdict: JobVerdict) -> bool | None:
-    """A verdict is of its time. What looked like a flake then, and has stayed red, excuses nothing."""
-    is_refuted = verdict.verdict == "known_flaky" and verdict.since and verdict.since.kind == "stayed_red"
-    return None if is_refuted and not verdict.widespread else verdict.own_fault
 
 
 def _keys(table: Table) -> Column:

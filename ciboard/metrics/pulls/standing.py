@@ -9,7 +9,7 @@ from django.utils.functional import cached_property
 
 from ciboard.metrics.failures.hindsight import RERUN_DAYS
 from ciboard.metrics.failures.precedents import HISTORY_DAYS, Precedents, Row
-from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts
+from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts, own_fault_now
 from ciboard.metrics.failures.widespread import LEAST_OTHER_CHANGES, ended_at, other_failures
 from ciboard.metrics.pulls.attempts import PASSED, Attempt, attempts_of
 from ciboard.metrics.pulls.listing import has_list
@@ -230,7 +230,9 @@ class Standings:
             then = self._precedents.judge(row, moment)
             verdict = replace(verdict, rerun_advised=then.rerun_advised, evidence=then.evidence, since=None)
         others = verdict.failed_elsewhere
-        if verdict.own_fault:
+        if verdict.since and own_fault_now(verdict) is not verdict.own_fault:
+            verdict = replace(verdict, own_fault=None, evidence=[f"It looked like a flake. {verdict.since.sentence}"])
+        elif verdict.own_fault:
             verdict = self._doubted(verdict, row, moment or clock.now())
         elif verdict.verdict == "unknown" and len(others) < _LEAST_UNMATCHED_CHANGES:
             is_matched = sum(bool(each.same_error) for each in others) >= LEAST_OTHER_CHANGES

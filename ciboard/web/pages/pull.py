@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
-from ciboard.metrics.failures.verdicts import JobVerdict
+from ciboard.metrics.failures.verdicts import JobVerdict, own_fault_now
 from ciboard.metrics.pulls.detail import PullDetail, Push, head_detail, pull_detail
-from ciboard.metrics.pulls.listing import own_fault_now
 from ciboard.metrics.pulls.outlook import JobOutlook
 from ciboard.metrics.usage.prices import cost_words
 from ciboard.text import formats

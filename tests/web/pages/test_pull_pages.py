@@ -145,7 +145,11 @@ def test_a_flake_that_stayed_red_no_longer_excuses_its_push(repository, visit):
 
     ((_, cause, _),) = visit(repository, "pulls/1").one("#earlier").rows()
 
-    assert (cause, pull_detail(repository, 1).pushes[1].own_fault) == ("cannot tell", None)
+    earlier = pull_detail(repository, 1).pushes[1]
+    assert (cause, earlier.own_fault) == ("cannot tell", None)
+    for path in f"runs/{earlier.run_ids[0]}", f"executions/{earlier.failures[0].id}":
+        verdict = visit(repository, path).one("#verdict").text
+        assert ("stayed red" in verdict, "not this change's fault" in verdict) == (True, False)
 
 
 def test_a_commit_that_is_pushed_again_is_the_newest_push(repository):

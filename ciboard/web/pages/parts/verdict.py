@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.html import format_html, format_html_join
 
-from ciboard.metrics.failures.verdicts import JobVerdict, Verdict
+from ciboard.metrics.failures.verdicts import JobVerdict, Verdict, own_fault_now
 from ciboard.text.names import shorten
 from ciboard.web.pages.parts.badges import Badge
 from ciboard.web.pages.parts.frame import Page
@@ -77,7 +77,7 @@ def _is_unexplained(verdict: Verdict | JobVerdict) -> bool:
 
 def verdict_context(verdict: Verdict | JobVerdict) -> dict[str, Any]:
     """For pages/parts/verdict.html."""
-    return {"verdict": verdict, "verdict_badge": _verdict_badge(verdict)}
+    return {"verdict": verdict, "verdict_badge": _verdict_badge(verdict), "own_fault": own_fault_now(verdict)}
 
 
 def failures_context(page: Page, verdict: Verdict) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def failures_context(page: Page, verdict: Verdict) -> dict[str, Any]:
             link=lambda job: page.execution_url(job.id),
         ),
         Column("verdict", "Verdict", text=lambda job: _badge(job).text, badge=lambda job: _badge(job).tone),
-        Column("own_fault", "Own fault?", text=lambda job: _OWN_FAULT[job.own_fault]),
+        Column("own_fault", "Own fault?", own_fault_now, format=_OWN_FAULT.__getitem__),
         Column("evidence", "Why", lambda job: job.evidence[0], note=lambda job: further_evidence(page, job)),
         Column("rerun_advised", "Re-run?"),
         Column("widespread", "Widespread", hidden=True),
