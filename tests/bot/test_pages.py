@@ -62,6 +62,7 @@ def test_the_dry_run_is_for_members_even_where_the_repository_is_public(reposito
     assert [client.get(url).status_code for url in urls] == [302, 401]
     client.force_login(viewer := User.objects.create(email="viewer@example.com", is_limited=True))
     assert [client.get(url).status_code for url in urls] == [403, 403]
+    assert "Only an admin" not in client.get(urls[0]).text
     viewer.repositories.add(repository)
     assert [client.get(url).status_code for url in urls] == [200, 200]
 
