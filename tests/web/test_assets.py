@@ -1,8 +1,12 @@
 import gzip
+import re
+from pathlib import Path
 
 import pytest
 from django.templatetags.static import static
 from plotly.offline import get_plotlyjs
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_plotly_comes_from_its_package_compressed_and_cached_for_good(client):
@@ -42,3 +46,20 @@ def test_the_files_of_the_apis_docs_are_served(client):
 @pytest.mark.parametrize("name", ["missing.css", "css", "../manage.py", "css/%00"])
 def test_nothing_else_is_served(client, name):
     assert client.get(f"/static/{name}").status_code == 404
+
+
+def whole_source(template):
+    text = re.sub(r"(?s){% comment %}.*?{% endcomment %}", "", (ROOT / "templates" / template).read_text())
+    return text + "".join(map(whole_source, set(re.findall(r'{% (?:extends|include) "([^"]+)"', text))))
+
+
+def test_each_page_links_the_stylesheets_of_its_classes():
+    defined = {path.name: set(re.findall(r"(?m)^\.([\w-]+) {", path.read_text())) for path in ROOT.glob("static/css/*")}
+    unstyled = {}
+    for path in ROOT.glob("templates/**/*.html"):
+        source = whole_source(path)
+        if linked := re.findall(r"css/(\w+\.css)", source):
+            used = {name for names in re.findall(r'class="([^"{]*)', source) for name in names.split()}
+            unstyled[path.name] = (used & set().union(*defined.values())).difference(*map(defined.get, linked))
+    assert len(unstyled) > 40
+    assert {name: classes for name, classes in unstyled.items() if classes} == {}
