@@ -50,9 +50,11 @@ def _run(words: list[str]) -> None:
     from django.db import DatabaseError, InterfaceError
 
     # The flag makes Django raise a command's error, and not print it under the name of its class.
-    raising = [] if words[0] == "help" else ["--traceback"]
+    flags = [] if words[0] == "help" else ["--traceback"]
+    if words[0] == "migrate":
+        flags.append("--skip-checks")  # They import every page, which migrating does not need.
     try:
-        execute_from_command_line(["ciboard", words[0], *raising, *words[1:]])
+        execute_from_command_line(["ciboard", words[0], *flags, *words[1:]])
     except (CommandError, DatabaseError, InterfaceError) as error:
         if "--traceback" in words:
             raise

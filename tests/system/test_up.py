@@ -122,3 +122,8 @@ def test_a_worker_that_dies_is_replaced(product, postgres, redis_server):
 
     up.wait_for_output(r"(?s)The worker has ended.*The worker is running")
     assert up.stop() == 0
+
+
+def test_migrating_does_not_wait_for_the_pages_to_be_imported(product):
+    imported = product.run("migrate", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert ("django.db.migrations.executor" in imported, "ciboard.web.pages" in imported) == (True, False)
