@@ -3,6 +3,7 @@ import pytest
 from ciboard.access.models import User
 from ciboard.bot.models import Switches
 from ingest.models import Repository
+from tests.support.browser import sign_in
 from tests.support.visiting import HOSTILE, address, show
 
 API = "/api/v1/repos/acme/trainer/acting"
@@ -79,3 +80,15 @@ def test_a_repository_that_is_not_synced_cannot_be_switched_on(world, admin_brow
     Repository.objects.update(is_demo=True)
     assert "acts only on repositories that it syncs" in save(admin_browser, world.repository, comments="on").text
     assert not Switches.objects.exists()
+
+
+@pytest.mark.system
+def test_the_dry_run_leaves_room_for_its_last_column(site, world, page):
+    world.push(1, "network", novel="bug")
+    world.push(1, "network", path=".github/workflows/other.yml")
+    world.sweep()
+    sign_in(page, site)
+    page.set_viewport_size({"width": 1200, "height": 900})
+    page.goto(site + address(world.repository, "acting/dry-run", gpu_hours_per_day=0))
+    assert "Held back" in page.inner_text("#actions")
+    assert page.locator(".table-scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0
