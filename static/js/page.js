@@ -54,7 +54,7 @@
       await new Promise((resolve) => setTimeout(resolve, 1000 * element.dataset.refresh));
       if (document.hidden) continue;
       const response = await fetch(location.href).catch(() => null);
-      if (!response || response.status >= 500) continue;
+      if (!response || response.status === 429 || response.status >= 500) continue;
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const fresh = page.getElementById(element.id);
       if (!fresh?.dataset.refresh) return location.reload();

@@ -63,6 +63,16 @@ def test_tables_and_filters_work_without_javascript(open_page, site):
     assert page.get_by_label("Show", exact=True).input_value() == "true"
 
 
+def test_progress_outlasts_a_busy_server(page, site):
+    page.goto(f"{site}/gallery/")
+    page.evaluate("window.isFirstLoad = true")
+    page.route("**/gallery/", lambda route: route.fulfill(status=429), times=1)
+    page.context.add_cookies([{"name": "stage", "value": "Halfway", "url": site}])
+    page.get_by_text("Halfway").wait_for()
+    assert page.evaluate("window.isFirstLoad")
+    page.problems = [each for each in page.problems if "429" not in each]
+
+
 def test_progress_refreshes_until_the_work_is_done(page, site):
     page.goto(f"{site}/gallery/")
     page.context.add_cookies([{"name": "stage", "value": "Halfway", "url": site}])
