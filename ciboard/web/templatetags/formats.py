@@ -16,7 +16,7 @@ def _lenient(write: Callable[..., str]) -> Callable[..., str]:
     return lambda value, argument=None: write(None if value == "" else value, *([] if argument is None else [argument]))
 
 
-for _name in ("duration", "hours", "percent", "count", "size", "ago", "money", "plural"):
+for _name in ("duration", "hours", "count", "money", "plural"):
     register.filter(_name, _lenient(getattr(formats, _name)))
 
 
