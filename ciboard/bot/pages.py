@@ -10,7 +10,6 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
-from pydantic import ValidationError
 
 from ciboard.access.guards import admin_required, repository_view
 from ciboard.access.visibility import is_member_of
@@ -21,11 +20,10 @@ from ciboard.bot.planning import has_history
 from ciboard.bot.reasons import Reason
 from ciboard.bot.record import Acting
 from ciboard.bot.switching import can_act, switch, switches_of
-from ciboard.metrics.parameters import BadParameterError, remedies
 from ciboard.text import formats
 from ciboard.text.formats import plural
 from ciboard.text.paths import page_path
-from ciboard.web.pages.parts.filters import PERIOD
+from ciboard.web.pages.parts.filters import PERIOD, read_parameters
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.stats import Stat
 from ingest.models import Repository
@@ -76,11 +74,7 @@ def show_dry_run(page: Page) -> HttpResponse:
         raise PermissionDenied
     switches = switches_of(page.repository)
     chosen: dict[str, Any] = {name: getattr(switches, name) for name in TrialParameters.model_fields}
-    try:
-        given = TrialParameters.model_validate({name: text for name, text in page.request.GET.items() if text})
-    except ValidationError as error:
-        raise BadParameterError(*next(iter(remedies(error.errors()).items()))) from None
-    chosen |= given.model_dump(exclude_unset=True)
+    chosen |= read_parameters(TrialParameters, page.request.GET).model_dump(exclude_unset=True)
     rows = dry_run(page.repository, **chosen)
     made = Counter(row.kind for row in rows if not row.reason)
     unknown = sum(row.kind == "comment" and not row.has_answer for row in rows)

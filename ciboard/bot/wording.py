@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,10 +10,10 @@ from django.conf import settings
 
 from ciboard.metrics.failures.widespread import OtherFailure
 from ciboard.metrics.pulls.standing import FailedRun, Failure, Standing
-from ciboard.text.formats import plural
+from ciboard.text.formats import first_of, plural
 from ciboard.text.names import with_short_commits
 from ciboard.text.paths import page_path
-from ciboard.text.untrusted import inert, one_line
+from ciboard.text.untrusted import NO_WIDTH_SPACE, inert, one_line
 from ingest.models import Repository
 
 MARKER = "<!-- ciboard: whose fault -->"
@@ -26,7 +26,6 @@ _PASSED, _IGNORED = ALL_CLEAR = (
     "Only jobs that ciboard is set to ignore did not pass.",
 )
 _NEITHER = "No job is failing now, but some were cancelled or have not finished."
-_BREAK = "\u200b"  # a space of no width
 
 
 def summary(standing: Standing) -> str:
@@ -72,7 +71,7 @@ class _Comment:
             if items := self._items(fault):
                 parts += [f"#### {heading}", "\n".join(items)]
         if standing.not_run and not standing.is_running:
-            names = _some([code(_file(path)) for path in standing.not_run[:_MOST_LINKS]], len(standing.not_run))
+            names = first_of([code(_file(path)) for path in standing.not_run[:_MOST_LINKS]], len(standing.not_run))
             parts.append(f"Failed on an earlier commit, and did not run on this one: {names}.")
         running = " Other jobs are still running." if standing.is_running and not self.being_rerun else ""
         parts.append(f"For commit {code(standing.commit[:7])}.{running} {self._signature()}")
@@ -92,7 +91,7 @@ class _Comment:
             items.append(f"- And {plural(rest, 'more job')}.")
         if fault is None and (runs := [run for run in self.standing.failed if not run.failures]):
             links = [f"[{code(_file(run.workflow))}]({self._run_url(run.id)})" for run in runs[:_MOST_LINKS]]
-            items.append(f"- {_some(links, len(runs))} failed, but no job is known that says why.")
+            items.append(f"- {first_of(links, len(runs))} failed, but no job is known that says why.")
         return items
 
     def _item(self, run: FailedRun, failures: list[Failure]) -> str:
@@ -102,7 +101,7 @@ class _Comment:
             for each in failures[:_MOST_LINKS]
         ]
         step = f", at the step {code(first.step)}" if first.step else ""
-        lines = [f"{_some(jobs, len(failures))} in {code(_file(run.workflow))}{step}"]
+        lines = [f"{first_of(jobs, len(failures))} in {code(_file(run.workflow))}{step}"]
         if first.error:
             lines.append(code(first.error, 200))
         why = prose(verdict.evidence[0]) + self._elsewhere(verdict.failed_elsewhere)
@@ -134,7 +133,7 @@ class _Comment:
             f"({self._job_url(each.run_id, each.id)})"
             for each in others[:_MOST_LINKS]
         ]
-        return f" It also failed on {_some(links, len(others))}." if others else ""
+        return f" It also failed on {first_of(links, len(others))}." if others else ""
 
     def _signature(self) -> str:
         number = self.standing.change.number
@@ -159,18 +158,13 @@ def code(text: str, most: int = 100) -> str:
 
     Other bots read the raw text, so what they would take for their name or their hidden marker is broken up too.
     """
-    line = re.sub(r"(?<=@)(?=\w)|(?<=<)(?=!--)", _BREAK, one_line(text, most).replace("`", "ˋ"))
+    line = re.sub(r"(?<=@)(?=\w)|(?<=<)(?=!--)", NO_WIDTH_SPACE, one_line(text, most).replace("`", "ˋ"))
     return f"`{line or '(unnamed)'}`"
 
 
 def prose(sentence: str) -> str:
     """For a sentence that may quote text from GitHub. `GH-1` and `$x$` are markup only there."""
-    return re.sub(r"(?i)(?<=\bgh)(?=-\d)", _BREAK, inert(one_line(sentence, 300))).replace("$", "＄")
-
-
-def _some(shown: Iterable[str], total: int) -> str:
-    listed = list(shown)
-    return ", ".join(listed) + (f" and {total - len(listed):,} more" if total > len(listed) else "")
+    return re.sub(r"(?i)(?<=\bgh)(?=-\d)", NO_WIDTH_SPACE, inert(one_line(sentence, 300))).replace("$", "＄")
 
 
 def _file(workflow: str) -> str:

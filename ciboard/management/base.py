@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 
 from ciboard.rollups.coverage import failed_days
 from ciboard.runtime import database
+from ciboard.text.formats import first_of
 from ingest.models import Repository
 
 
@@ -29,8 +30,7 @@ class DatabaseCommand(BaseCommand):
 def require_figures(repositories: Iterable[Repository]) -> None:
     """For after a rebuild: raises if a day's figures could not be worked out."""
     lines = [
-        f"Could not calculate the figures of {repository} for {', '.join(map(str, days[:5]))}"
-        + (f" and {len(days) - 5} more." if days[5:] else ".")
+        f"Could not calculate the figures of {repository} for {first_of(map(str, days[:5]), len(days))}."
         for repository in repositories
         if (days := failed_days(repository))
     ]

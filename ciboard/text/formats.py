@@ -1,7 +1,7 @@
 """How numbers read to people, alike on pages and in the digest. None reads "not measured"."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from functools import wraps
 from typing import Concatenate, ParamSpec
@@ -137,6 +137,12 @@ def plural(number: float, word: str) -> str:
     else:
         ending = f"{word}s"
     return f"{count(number)} {ending}"
+
+
+def first_of(shown: Iterable[str], total: int) -> str:
+    """The first few of a list: "a, b and 5 more"."""
+    names = list(shown)
+    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
 
 
 def class_words(failure_class: str | None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-_BREAK = "\u200b"  # a space of no width
+NO_WIDTH_SPACE = "\u200b"
 # Controls, stray halves of characters, and the marks that reverse the direction of what follows.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]+")
 # Chats do not agree on an escape (Slack has no backslash), so their markup gives way to look-alikes.
@@ -22,4 +22,4 @@ def one_line(text: str, most: int | None = 80) -> str:
 
 def inert(line: str) -> str:
     """Reads the same, but is no markup, link or mention in Markdown or in Slack's dialect. Takes a `one_line`."""
-    return _JOINTS.sub(_BREAK, _LOOSE_UNDERSCORE.sub("＿", line.translate(_LOOK_ALIKES)))
+    return _JOINTS.sub(NO_WIDTH_SPACE, _LOOSE_UNDERSCORE.sub("＿", line.translate(_LOOK_ALIKES)))

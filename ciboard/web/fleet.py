@@ -164,8 +164,7 @@ def _pool_url(row: FleetPool, period: dict[str, str]) -> str:
 
 def _pools_table(request: HttpRequest, rows: list[FleetPool], period: dict[str, str]) -> HtmlTable[FleetPool]:
     def users(row: FleetPool) -> str:
-        more = len(row.repositories) - _MOST_NAMED
-        return ", ".join(row.repositories[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        return formats.first_of(row.repositories[:_MOST_NAMED], len(row.repositories))
 
     columns: list[Column[FleetPool]] = [
         Column("pool", "Pool", format=pool_name, link=lambda row: _pool_url(row, period), note=users),

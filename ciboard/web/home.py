@@ -28,6 +28,7 @@ from ciboard.text import formats
 from ciboard.text.paths import Parameter, page_path
 from ciboard.web.adding import AddForm, missing_token, owner_notices, unconfirmed
 from ciboard.web.pages.parts.badges import Badge, sync_badge
+from ciboard.web.pages.parts.branch_state import count_red
 from ciboard.web.pages.parts.frame import NavLink, Page
 from ciboard.web.pages.parts.unjudged import FLAKES, GPU_HOURS, TIMEOUTS, Lack
 from ciboard.web.pages.parts.wording import beside_hours
@@ -142,7 +143,7 @@ def _card(request: HttpRequest, repository: Repository, *, is_admin: bool) -> Ca
         page=page,
         coverage=coverage(repository),
         red=[job for job in red if not job.mirror] or red,
-        red_aside=sum(not job.mirror for job in aside),
+        red_aside=count_red(aside),
         is_green=not aside and not red and len(deciding_executions(window)) > 0,
         figures=_figures(repository.full_name, summary(window)) if len(window.executions) else [],
         is_dismissable=is_admin and repository.github_id is None and unconfirmed().filter(pk=repository.pk).exists(),

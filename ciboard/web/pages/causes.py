@@ -24,7 +24,7 @@ from ciboard.text.names import shorten
 from ciboard.text.paths import Parameter
 from ciboard.web.charts import COLORS, PALETTE, Chart, figure
 from ciboard.web.pages.parts import costs
-from ciboard.web.pages.parts.columns import NONE, hours_column
+from ciboard.web.pages.parts.columns import NONE, hidden, hours_column
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, day_axis, day_label
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
@@ -96,7 +96,7 @@ def _jobs(page: Page, rows: list[JobFailures]) -> str:
         job_label(page.window, row.job) + (f" in {workflow_label(row.workflow)}" if counts[row.job] > 1 else "")
         for row in rows[:_MOST_NAMES]
     ]
-    return ", ".join(names) + (f" and {len(rows) - len(names):,} more" if len(rows) > len(names) else "")
+    return formats.first_of(names, len(rows))
 
 
 def _title(cause: Cause) -> str:
@@ -178,6 +178,6 @@ def _columns(page: Page) -> list[Column[Cause]]:
             "last_seen_at", "Last seen", note=lambda row: f"first {row.first_seen_at.day}\u00a0{row.first_seen_at:%b}"
         ),
         Column("job_names", "job_names", lambda row: "; ".join(each.job for each in row.by_job), hidden=True),
-        *(Column(key, key, hidden=True) for key in ("sample_line", "first_seen_at")),
-        *(Column(key, key, numeric=True, hidden=True) for key in ("reruns", "commits", "branches", "runners")),
+        *hidden("sample_line", "first_seen_at"),
+        *hidden("reruns", "commits", "branches", "runners", numeric=True),
     ]

@@ -66,7 +66,7 @@ def _answer(page: Page, red: Sequence[RedJob], aside: Sequence[RedJob]) -> str:
     if not red and not len(deciding_executions(page.window)):
         return format_html("No job of {} passed or failed {}.", branch, page.scope)
     if aside and not red:
-        count = formats.plural(sum(not job.mirror for job in aside) or len(aside), "job")
+        count = formats.plural(branch_state.count_red(aside), "job")
         return format_html(
             "No job is red on {}, but for {}.", branch, wording.link(f"{count} set aside", page.link("fixes-aside"))
         )

@@ -88,8 +88,7 @@ def _answer(page: Page, every: list[Pool]) -> str:
 
 
 def _listed(names: list[str], among: Sequence[str] = ()) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(_quoted(name, among or names) for name in names[:_MOST_NAMED]) + more
+    return formats.first_of((_quoted(name, among or names) for name in names[:_MOST_NAMED]), len(names))
 
 
 def _quoted(name: str, among: Iterable[str] = ()) -> str:

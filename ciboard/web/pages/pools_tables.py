@@ -66,7 +66,7 @@ def pools(page: Page, rows: list[Pool]) -> HtmlTable[Pool]:
             note=_capacity_note,
             hint="By replaying the pool's jobs with one more runner",
         ),
-        *_downloaded("gpu", "running_now", "capacity", "busy_share", "wait_hours", "wait_hours_with_one_more"),
+        *hidden("gpu", "running_now", "capacity", "busy_share", "wait_hours", "wait_hours_with_one_more", numeric=True),
         *hidden("capacity_source", "doubt"),
     ]
     description = (
@@ -131,7 +131,7 @@ def runners(page: Page, rows: list[Runner]) -> HtmlTable[Runner]:
         ),
         Column("last_seen_at", "Last seen"),
         Column("pool", "Pool", hidden=True),
-        *_downloaded("executions", "p_value", "busy_hours"),
+        *hidden("executions", "p_value", "busy_hours", numeric=True),
     ]
     return HtmlTable(
         "runners",
@@ -215,7 +215,3 @@ def unstarted(page: Page, rows: list[NeverStarted]) -> HtmlTable[NeverStarted]:
 
 def _run_column(page: Page, key: str, title: str = "Run") -> Column[Any]:
     return Column(key, title, format=str, link=lambda row: page.run_url(getattr(row, key)))
-
-
-def _downloaded(*keys: str) -> list[Column[Any]]:
-    return [Column(key, key, numeric=True, hidden=True) for key in keys]

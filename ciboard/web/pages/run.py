@@ -14,7 +14,7 @@ from ciboard.text import formats
 from ciboard.text.names import shorten
 from ciboard.text.untrusted import one_line
 from ciboard.web.pages.parts.badges import Badge, status_badge
-from ciboard.web.pages.parts.columns import NONE
+from ciboard.web.pages.parts.columns import NONE, hidden
 from ciboard.web.pages.parts.filters import workflow_label
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.pages.parts.verdict import failures_context, not_here, verdict_sentences
@@ -118,8 +118,8 @@ def _columns(urls: dict[int, str | None], start: datetime | None, end: datetime 
         timeline_column("started_at", lambda job: _stretches(job, end), start, end),
         seconds("wait_seconds", "Wait"),
         seconds("duration_seconds", "Duration"),
-        *(Column(key, key, hidden=True) for key in ("id", "pool", "runner")),
-        *(Column(key, key, numeric=True, hidden=True) for key in ("critical", "gpu", "gpu_hours")),
+        *hidden("id", "pool", "runner"),
+        *hidden("critical", "gpu", "gpu_hours", numeric=True),
     ]
 
 

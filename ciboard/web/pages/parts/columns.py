@@ -89,9 +89,9 @@ def gpu_hours_column(page: Page, key: str, title: str, **options: Any) -> Column
     return hours_column(key, title, note=note, **options)
 
 
-def hidden(*keys: str) -> list[Column[Any]]:
-    """For the CSV."""
-    return [Column(key, key, hidden=True) for key in keys]
+def hidden(*keys: str, numeric: bool = False) -> list[Column[Any]]:
+    """For the CSV. A table's search reads them too, unless they are `numeric`."""
+    return [Column(key, key, numeric=numeric, hidden=True) for key in keys]
 
 
 def of_job(page: Page, row: Any, **selection: Parameter) -> str:
