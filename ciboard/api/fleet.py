@@ -1,4 +1,4 @@
-"""The routes across repositories, and those that replay one repository's pools."""
+"""The routes across repositories."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -12,35 +12,15 @@ from pydantic import BaseModel, Field
 from ciboard.api import replies
 from ciboard.api.callers import visible_to_caller
 from ciboard.api.paging import Pager
-from ciboard.api.parameters import OneJobParameters, PageParameters, refuse_unknown
-from ciboard.api.serving import Route
-from ciboard.metrics.fleet.forecast import capacity_curves
+from ciboard.api.parameters import PageParameters, refuse_unknown
 from ciboard.metrics.fleet.load import FleetPool, PoolLoad, fleet_load, fleet_pools
-from ciboard.metrics.fleet.moves import job_moves
 from ciboard.metrics.fleet.totals import FleetDimension, FleetUsage, fleet_usage
 from ciboard.metrics.fleet.view import FleetView
 from ciboard.metrics.parameters import Day, Text, WindowParameters, optional
 from ciboard.rollups.coverage import Coverage
-from ciboard.rollups.window import DEFAULT_DAYS, Naming
+from ciboard.rollups.window import DEFAULT_DAYS
 
 router = Router(tags=["Fleet"])
-
-
-class MoveParameters(OneJobParameters):
-    to: Text = optional("The pool that takes the job. By default, each other pool with GPUs, or without, like it.")
-
-
-POOL_ROUTES = [
-    Route("pools/curve", capacity_curves, "Each pool's waits with more or fewer runners", "pool runners"),
-    Route(
-        "pools/moves",
-        job_moves,
-        "Waits with a job moved to another pool",
-        "pool to",
-        MoveParameters,
-        naming=Naming.NEWEST,
-    ),
-]
 
 
 class FleetParameters(PageParameters):

@@ -38,6 +38,10 @@ class OneJobParameters(BaseModel):
     job: Text = Field(description="The job's name, as GitHub shows it.")
 
 
+class MoveParameters(OneJobParameters):
+    to: Text = optional("The pool that takes the job. By default, each other pool with GPUs, or without, like it.")
+
+
 class OneTestParameter(BaseModel):
     test: Text = Field(description="The test's id, as `tests` gives it.")
 

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from ciboard.api.fleet import POOL_ROUTES
-from ciboard.api.parameters import DaysParameter, HeadParameter, OneJobParameters, OneTestParameter
+from ciboard.api.parameters import DaysParameter, HeadParameter, MoveParameters, OneJobParameters, OneTestParameter
 from ciboard.api.serving import Route
 from ciboard.api.what_if import WhatIfParameters, what_if
 from ciboard.bot.dry_run import TrialParameters, dry_run
@@ -31,6 +30,8 @@ from ciboard.metrics.failures.totals import daily_setbacks, setbacks
 from ciboard.metrics.failures.verdicts import commit_verdict, job_verdict, run_verdict
 from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
 from ciboard.metrics.flakiness.rates import daily_flakiness, flakiness, hidden_failures
+from ciboard.metrics.fleet.forecast import capacity_curves
+from ciboard.metrics.fleet.moves import job_moves
 from ciboard.metrics.pulls.detail import head_detail, pull_detail
 from ciboard.metrics.pulls.listing import pulls
 from ciboard.metrics.pulls.time_to_result import daily_time_to_result, deciding_jobs, time_to_result
@@ -144,7 +145,8 @@ ROUTES: dict[str, list[Route]] = {
         Route("pools", pools, "Each pool's queue, waits and busy share", "pool"),
         Route("pools/daily", daily_waits, "Each pool's waits by day", "pool day"),
         Route("pools/hourly", pool_hours, "Each pool's load by hour of the week", "pool weekday hour"),
-        *POOL_ROUTES,
+        Route("pools/curve", capacity_curves, "Each pool's waits with more or fewer runners", "pool runners"),
+        _judged("pools/moves", job_moves, "Waits with a job moved to another pool", "pool to", MoveParameters),
         _judged("runners", runners, "Each persistent runner compared with the others", "runner"),
         Route("waiting-jobs", waiting_jobs, "Jobs now queued for a runner", "id"),
         Route("stuck-jobs", stuck_jobs, "Jobs and runs that should have ended by now", "run_id id"),
