@@ -56,8 +56,11 @@ class History(HostedRepository):
         found = runs[bisect_left(runs, first, key=_CREATED) : bisect_right(runs, last, key=_CREATED)][::-1]
         return paged(found[:1000], query, "workflow_runs", total=min(len(found), 2500))
 
-    def _jobs(self, query: dict[str, str], run: str) -> Answer:
-        return paged([self._job(self.runs[int(run)], shard) for shard in range(self._jobs_per_run)], query, "jobs")
+    def holds(self, id_: int) -> bool:
+        return id_ in self.runs or id_ // 1000 in self.runs
+
+    def jobs_of(self, run_id: int) -> list[Payload]:
+        return [self._job(self.runs[run_id], shard) for shard in range(self._jobs_per_run)]
 
     def _job(self, run: Payload, shard: int) -> Payload:
         id_ = run["id"] * 1000 + shard
@@ -86,9 +89,13 @@ class StandIn(GitHub):
     def __enter__(self) -> Self:
         return self
 
-    def _route(self, path: str, query: dict[str, str], query_text: str) -> Answer:
-        if path == "/graphql":  # tap-github's one query, for the repository's id
+    def _query(self, body: Payload) -> Answer:
+        if "repo0" in body["query"]:  # tap-github's one query, for the repository's id
             return Answer(200, {"data": {"repo0": {"nameWithOwner": NAME, "databaseId": 1}, "rateLimit": {"cost": 1}}})
+        answer: Answer = super()._query(body)
+        return answer
+
+    def _route(self, path: str, query: dict[str, str], query_text: str) -> Answer:
         if path == "/rate_limit":
             quota = {"limit": self.quota, "remaining": self.quota, "reset": int(time.time()) + 3600}
             return Answer(200, {"resources": {"core": quota, "graphql": quota}, "rate": quota})

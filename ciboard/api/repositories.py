@@ -40,7 +40,7 @@ class NewRepository(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     repository: str = Field(max_length=500, description="OWNER/REPO, or its address on GitHub.")
-    since: Day = optional("The first day of history to read. By default, 90 days ago.")
+    since: Day = optional("The first day of history to read. By default, all that GitHub keeps, up to 400 days.")
 
 
 @router.get(

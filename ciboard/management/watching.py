@@ -132,12 +132,12 @@ def _send(task: str) -> bool:
 
 
 def progress(repositories: list[Repository]) -> tuple[str, int, int]:
-    """A line that says how far they are, and the same as an amount done of a total."""
+    """A line that says how far they are, and the same as requests made of a total, which is 0 while unknown."""
     coverages = [coverage_of(repository) for repository in repositories]
     runs, listed = sum(each.runs_read for each in coverages), sum(each.runs_listed for each in coverages)
     logs, wanted = sum(each.logs_read for each in coverages), sum(each.logs_wanted for each in coverages)
     left = sum(each.requests_left for each in coverages)
-    line = f"{runs:,} of {listed:,} runs, {logs:,} of {wanted:,} logs; {left:,} requests to go"
+    line = f"{runs:,} of {listed:,} runs, {logs:,} of {wanted:,} logs; about {left:,} requests to go"
     if finish := max((each.expected_finish for each in coverages if each.expected_finish), default=None):
         line += f", until about {finish:%a %H:%M} UTC"
     pauses = [
@@ -145,4 +145,5 @@ def progress(repositories: list[Repository]) -> tuple[str, int, int]:
     ]
     if paused_until := max(filter(None, pauses), default=None):
         line += f"; waiting for GitHub's rate limit until {paused_until:%H:%M:%S} UTC"
-    return line, runs + logs, runs + logs + left
+    made = sum(each.requests_made for each in coverages)
+    return line, made, made + left if all(each.progress is not None for each in coverages) else 0

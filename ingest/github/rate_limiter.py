@@ -81,10 +81,35 @@ class Allowance:
         if spare < 1:
             return max(self.paused_until, self.resets_at)
         if need is Need.HISTORY:
-            kept_per_second = _LIVE_SHARE * self.limit * (1 - reserve_percent / 100) / HOUR
+            kept_per_second = _kept_per_second(self.limit, reserve_percent)
             if spare < kept_per_second * min(HOUR, self.resets_at - now):
                 return max(self.paused_until, self.resets_at - spare / kept_per_second)
         return self.paused_until
+
+    def history_done_at(self, requests: int, per_minute: int, reserve_percent: int) -> float | None:
+        """When that many more will have been made; None if nothing holds them back."""
+        now, pace = time.time(), replace(self, slowed_until=0).interval(per_minute)
+        at = max(now, self.paused_until)
+        finish = at + requests * pace
+        if self.limit:
+            reserve = self.limit * reserve_percent // 100
+            spare, resets_at = self.limit - reserve, at + HOUR
+            if self.remaining is not None and self.resets_at > at:
+                spare, resets_at = max(self.remaining - reserve, 0), self.resets_at
+            if pace and requests * pace > resets_at - at:  # What the pace leaves of this hour's quota is lost.
+                spare = min(spare, int((resets_at - at) / pace))
+            if requests > spare:
+                hours, requests = divmod(requests - spare - 1, self.limit - reserve)
+                at = resets_at + hours * HOUR
+                spare, resets_at = self.limit - reserve, at + HOUR
+            # The last of an hour's quota is kept for new runs until the hour is nearly over.
+            released_at = resets_at - (spare - requests) / _kept_per_second(self.limit, reserve_percent)
+            finish = max(finish, at + requests * pace, released_at)
+        return finish if finish > now else None
+
+
+def _kept_per_second(limit: int, reserve_percent: int) -> float:
+    return _LIVE_SHARE * limit * (1 - reserve_percent / 100) / HOUR
 
 
 class RateLimiter:

@@ -6,7 +6,7 @@ from typing import Any
 # Raise it when a change reads old logs differently: `rebuild --reread-logs` then fetches them again.
 READER_VERSION = 2
 
-_FETCHERS = ("pip", "uv", "buildx")
+_INSTALLERS = ("pip", "uv")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,13 @@ class CompilerCache:
     hits: int
     misses: int
     line_numbers: tuple[int, ...] = ()
+
+    @property
+    def is_kept(self) -> bool:
+        """Installers and `docker build` report misses even where nothing is kept from one job to the next."""
+        if self.tool in _INSTALLERS:  # They also hit what the same job has just downloaded.
+            return self.hits > self.misses
+        return self.hits > 0 or self.tool != "buildx"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +93,7 @@ class LogFindings:
 
     @property
     def shows_cache(self) -> bool:
-        """Installers and `docker build` report misses even where nothing is kept from one job to the next."""
-        return bool(self.restores) or any(each.hits or each.tool not in _FETCHERS for each in self.counters)
+        return bool(self.restores) or any(each.is_kept for each in self.counters)
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. Its keys are the fields' names, so a released field is never renamed."""

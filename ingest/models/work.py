@@ -102,6 +102,9 @@ class SyncState(models.Model):
     plan_version = models.IntegerField(default=0)
     tally = models.JSONField(null=True)  # see ingest.sync.tally
     delivered_at = models.BigIntegerField(default=0)  # a job's last delivery, to the minute
+    # By path, for ingest.sync.priority.
+    gpu_workflows = models.JSONField(default=list)
+    surveyed = models.JSONField(default=dict)
     forgotten_gaps = models.JSONField(default=dict)  # by Kind; see ingest.sync.gaps
 
 

@@ -58,7 +58,7 @@ class CurrentWorkflows:
     def _read(self, path: str) -> JobNames | Produces:
         repository = self._repository
         if workflow := self.workflow(path):
-            return JobNames(workflow, self._called, repository.full_name, repository.default_branch)
+            return JobNames(workflow, self.called, repository.full_name, repository.default_branch)
         return Produces.NO if self._is_gone(path) else Produces.UNKNOWN
 
     def _is_gone(self, path: str) -> bool:
@@ -68,7 +68,7 @@ class CurrentWorkflows:
         listings = Name.objects.filter(id__in=_own_listings(self._repository).values("files_id"))
         return listings.filter(text__contains=json.dumps(path)).exists()
 
-    def _called(self, uses: str) -> Workflow | None:
+    def called(self, uses: str) -> Workflow | None:
         """Another repository's file may have changed since a run last called it, so it is not read."""
         path = self.files.called_path(uses)
         return self.workflow(path) if path else None

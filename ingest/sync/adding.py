@@ -15,7 +15,8 @@ from ingest.store.active_rules import rules_for
 from ingest.sync import queue, sweeps
 from ingest.sync.installations import try_again_now
 
-DEFAULT_DAYS = 90
+# The longest that GitHub can be set to keep runs. Asking for days that it no longer has costs nothing.
+DEFAULT_DAYS = 400
 # GitHub Actions did not exist before.
 _EARLIEST = date(2018, 1, 1)
 _NAME = re.compile(

@@ -29,6 +29,7 @@ ErrorKind = Literal["unreachable", "storage", "access"]
 _STALLED_AFTER = HOUR // 2
 # A backfill that has stored no answer for this long, and is not waiting for the quota, is not on its way to a finish.
 _STANDSTILL = 60
+_USUALLY_KEPT = 90 * DAY
 _WHAT = {
     Kind.JOBS: ("runs", "the jobs of runs"),
     Kind.ANNOTATIONS: ("annotations", "annotations, so timeouts are inferred and superseded jobs count as cancelled"),
@@ -58,7 +59,9 @@ class Coverage:
     logs_wanted: int
     logs_read: int
     logs_left: int  # those waiting their turn; the rest of the unread are among the `gaps`
-    requests_left: int  # known so far: a run's jobs can call for more
+    requests_left: int  # an estimate, with those that the unread runs will call for
+    requests_made: int  # since nothing was last left
+    progress: float | None  # the share of those that are made; unknown until the runs are listed
     expected_finish: datetime | None
     gaps: list[Gap]
     error: str | None
@@ -99,12 +102,13 @@ def coverage_of(repository: Repository) -> Coverage:
     left = tally.of(TaskState.PENDING)
     behind = not (sync and sync.is_backfilled) or left > BACKLOG
     listing = sync and sync.stage in (Stage.IDENTIFYING, Stage.POLLING, Stage.FIRST_LOOK)
+    to_go, made = left if tally.requests_left is None else tally.requests_left, tally.requests_made
     unread = [TaskState.PENDING, TaskState.FAILED, TaskState.REFUSED]
     logs_open = sum(tally.of(each, Kind.LOG) for each in (*unread, TaskState.WATCHING))
     return Coverage(
         state=state,
         as_of=_moment(sync.polled_at) if sync and sync.polled_at else None,
-        since=clock.to_date(sync.since // DAY) if sync else None,
+        since=_since(repository, sync, tally) if sync else None,
         complete=repository.is_demo or not (behind or tally.of(TaskState.FAILED)),
         behind=behind and not repository.is_demo,
         runs_listed=tally.runs,
@@ -112,12 +116,20 @@ def coverage_of(repository: Repository) -> Coverage:
         logs_wanted=sum(tally.logs.values()) + logs_open,
         logs_read=tally.logs.get(LogState.READ, 0),
         logs_left=tally.of(TaskState.PENDING, Kind.LOG),
-        requests_left=left,
-        expected_finish=_expected_finish(row, left) if state == "backfilling" and not listing else None,
+        requests_left=to_go,
+        requests_made=made,
+        progress=None if listing and behind else round(made / (made + to_go), 3) if to_go else 1.0,
+        expected_finish=_expected_finish(row, to_go) if state == "backfilling" and not listing else None,
         gaps=[gap for gap in _gaps(tally) if gap.count],
         error=error,
         error_kind=error_kind,
     )
+
+
+def _since(repository: Repository, sync: SyncState, tally: Tally) -> date:
+    """More is asked for than GitHub usually keeps. Only a run that it gave shows that it kept more."""
+    usual = int(repository.added_at.timestamp()) - _USUALLY_KEPT
+    return clock.to_date(max(sync.since, min(usual, tally.oldest_run_at or usual)) // DAY)
 
 
 def _error(sync: SyncState | None, row: Budget, tally: Tally) -> tuple[ErrorKind, str] | tuple[None, None]:
@@ -154,19 +166,11 @@ def _blocked_until(row: Budget, need: Need) -> float:
 
 def _expected_finish(row: Budget, left: int) -> datetime | None:
     """If this repository had the whole budget. With neither pace nor quota to go by there is no telling."""
-    now, per_minute = time.time(), settings.GITHUB_REQUESTS_PER_MINUTE
-    if now - max(row.answered_at, _blocked_until(row, Need.HISTORY)) > _STANDSTILL:
+    if time.time() - max(row.answered_at, _blocked_until(row, Need.HISTORY)) > _STANDSTILL:
         return None
-    pace = 60 / per_minute if per_minute else 0
-    finish = max(now, row.paused_until) + left * pace
-    if row.limit:
-        reserve = row.limit * settings.GITHUB_QUOTA_RESERVE_PERCENT // 100
-        current = row.resets_at > now
-        beyond = left - max((row.remaining or 0 if current else row.limit) - reserve, 0)
-        if beyond > 0:
-            hours, rest = divmod(beyond - 1, row.limit - reserve)
-            return _moment(max(finish, (row.resets_at if current else now + HOUR) + hours * HOUR + rest * pace))
-    return _moment(finish) if pace else None
+    allowance = allowance_of(row)
+    finish = allowance.history_done_at(left, settings.GITHUB_REQUESTS_PER_MINUTE, settings.GITHUB_QUOTA_RESERVE_PERCENT)
+    return _moment(finish) if finish else None
 
 
 def _gaps(tally: Tally) -> Iterator[Gap]:

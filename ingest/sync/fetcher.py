@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 
@@ -26,7 +26,7 @@ TURN = 30.0
 # Enough to keep the threads busy while a batch is stored. It is also the most that a kill can waste.
 _UNDER_WAY = 4 * THREADS
 # Of those, this many may be lists of runs that are not yet due: only the lists tell how long a backfill will take.
-_EARLY_LISTS = 4
+_EARLY_LISTS = 12
 _BATCH_SECONDS = 0.2
 _DRAIN_SECONDS = 5.0
 _OVERTIME = 900.0
@@ -137,6 +137,8 @@ class FetchLoop:
         halts = {self._channel_of[each.task.id]: each.error for each in self._unsaved if isinstance(each.error, Halted)}
         halt = next((each for each in halts.values() if not isinstance(each, InstallationHalted)), None)
         answered = [outcome.task for outcome in self._unsaved if outcome.value is not None]
+        refused = [outcome.task for outcome in self._unsaved if isinstance(outcome.error, Refused)]
+        asked = Counter(task.repository_id for task in answered + refused if task.id not in self._riders)
         with self._lease.writing():
             for repository_id in sorted(by_repository, key=lambda pk: pk or 0):
                 outcomes.record(repository_id, by_repository[repository_id])
@@ -149,7 +151,7 @@ class FetchLoop:
             for channel, error in halts.items():
                 if isinstance(error, InstallationHalted):
                     self._lease.set_aside(channel, error)
-            self._tallies.note(by_repository)
+            self._tallies.note(by_repository, asked)
             self._tallies.write()
         self._halted |= halt is not None
         self._healthy |= bool(answered)

@@ -13,7 +13,7 @@ from ingest.store.default_branch import runs_on_tip
 from ingest.store.definitions import ON_DAY, StoredFiles
 from ingest.store.files import listings_holding, runs_calling
 from ingest.store.records import jobs_of_runs, runs_by_id
-from ingest.sync import plan, queue, tip
+from ingest.sync import plan, priority, queue, tip
 from ingest.sync.handler import Batch, Done, Fetch, Handler, Scope, by_graphql
 
 
@@ -86,6 +86,7 @@ def _join_blobs(scope: Scope, tasks: list[Task], _: set[int]) -> list[Batch]:
 def _save_blobs(scope: Scope, done: Done) -> None:
     for task, content in done:
         store_workflow_file(scope.repository, task.key, task.data["path"], content)
+    priority.note_files(scope.repository, scope.rules, {task.key for task, _ in done})
     files = StoredFiles(scope.repository)
     stored = {task.key: files.workflow(task.key, task.data["path"]) for task, _ in done}
     if callers := [sha for sha, workflow in stored.items() if workflow and workflow.local_calls]:

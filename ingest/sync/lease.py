@@ -38,6 +38,7 @@ def budget_of(name: str) -> Budget:
         return row
     row.limit, row.remaining, row.resets_at = own.limit, own.remaining, own.resets_at
     row.paused_until, row.answered_at = own.paused_until, own.answered_at
+    row.graphql_closed_until = own.graphql_closed_until
     # The listing that has been asked for may find that the App was installed anew.
     if own.error and not row.error and row.relist_at >= 0:
         row.error, row.error_is_lasting = own.error, True

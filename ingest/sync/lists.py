@@ -15,6 +15,8 @@ from ingest.sync.handler import Done, Fetch, Handler, Scope
 # A poll reads on this far to meet the runs that it knows. A sweep finds any more.
 _MOST_POLLED_PAGES = 10
 _MOST_AUDITED = 30_000
+# The list may not be in order to the second.
+_DISORDER = 60
 _LAST_PAGE = api.MOST_UNFILTERED // api.PAGE
 
 
@@ -120,7 +122,10 @@ def _prepare_audit(scope: Scope, _: list[Task]) -> list[Fetch | None]:
     start = sweeps.start_of(scope.state)
     times = Run.objects.filter(repository=scope.repository).order_by("-created_at").values_list("created_at", flat=True)
     start = max([start, *(at + 1 for at in times[_MOST_AUDITED : _MOST_AUDITED + 1])])
-    probe, head = _fetcher(scope, _held_since(scope, start) // api.PAGE + 1), _fetcher(scope, 1)
+    number = _held_since(scope, start) // api.PAGE + 1
+    if first := sweeps.first_page(scope.repository):  # The list ends sooner where GitHub has deleted runs that we hold.
+        number = min(number, max(-(-first.total // api.PAGE), 1))
+    probe, head = _fetcher(scope, number), _fetcher(scope, 1)
     # The newest page comes second, so that we hold every new run that has pushed the others down.
     return [lambda client: (start, probe(client), head(client))]
 
@@ -128,13 +133,17 @@ def _prepare_audit(scope: Scope, _: list[Task]) -> list[Fetch | None]:
 def _save_audit(scope: Scope, done: Done) -> None:
     task, (start, probe, head) = done[0]
     _save_poll(scope, [(task, head)])
-    held = _held_since(scope, start)
+    times, before = [at for at in probe.summary.created if at >= start], (probe.number - 1) * api.PAGE
+    listed_since = {start: before + len(times)} if times else {}
+    if times and len(times) == len(probe.summary.created):
+        # Older runs that only we hold would make up for the missing, so the count stops where GitHub's runs do.
+        # The page's first run is a second mark, in case a few have outlasted the rest.
+        listed_since = {max(times) - _DISORDER: before + 1, min(times): before + len(times)}
+    is_short = any(listed > _held_since(scope, at) for at, listed in listed_since.items())
     _store(scope, probe)
-    on_page = sum(at >= start for at in probe.summary.created)
-    listed = (probe.number - 1) * api.PAGE + on_page if on_page else 0
-    if listed > held:
+    if is_short:
         _walk_on(scope, head, start, _LAST_PAGE, task.rank)
-    elif on_page == api.PAGE:
+    elif len(times) == api.PAGE and probe.number * api.PAGE < head.summary.total:
         queue.add([queue.new(scope.repository, Kind.AUDIT, rank=task.rank)])
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -14,13 +15,28 @@ from ingest.store import bulk
 from ingest.store.definitions import Definitions, StoredFiles
 from ingest.store.evidence import jobs_with_cache
 from ingest.store.names import texts_of
-from ingest.sync import deliveries, follow_ups, merges, pulls, queue, ranks, tip
+from ingest.sync import deliveries, follow_ups, merges, priority, pulls, queue, ranks, tip
 from ingest.sync.sampling import sample_rank
 
 # Of a job's passing executions, these many are read for each version of its workflow and each set of skipped steps,
 # and one in 100 of the rest.
 SAMPLES = 3
 _OCCASIONAL = 2**31 // 100
+
+
+class _Sort(NamedTuple):
+    """Passes that should have done the same."""
+
+    workflow_id: int
+    name_id: int
+    version: str
+    path_taken: int
+
+    @property
+    def keys(self) -> tuple[str, str, str]:
+        """Of its own sample, of that taken while its version was unknown, and of its job's very first."""
+        job = f"{self.workflow_id}:{self.name_id}"
+        return f"{job}:{self.version}:{self.path_taken}", f"{job}::{self.path_taken}", job
 
 
 def for_runs(repository: Repository, rules: Rules, changed: list[Run]) -> None:
@@ -34,10 +50,11 @@ def for_runs(repository: Repository, rules: Rules, changed: list[Run]) -> None:
         unfinished = Job.objects.filter(repository=repository, run_id__in=batch).exclude(status="completed")
         idle -= set(unfinished.values_list("run_id", flat=True))
     wanted = [run for run in runs if run.github_id not in idle]
+    order = priority.ranks_of(repository, [run for run in wanted if run.github_id not in delivered])
 
     def task_of(run: Run) -> Task:
         if run.github_id not in delivered:
-            return jobs_task(repository, run)
+            return queue.new(repository, Kind.JOBS, run.github_id, order[run.github_id])
         if run.status == "completed":
             return deliveries.count_task(repository, run.github_id, 0, TaskState.PENDING)
         return deliveries.count_task(repository, run.github_id, follow_ups.SOONEST, TaskState.WATCHING)
@@ -61,22 +78,21 @@ def for_jobs(repository: Repository, rules: Rules, runs: Iterable[Run], jobs: It
     cached = jobs_with_cache(repository)
     unexplained = any(job.conclusion == "cancelled" and job.annotations is None for job in executions)
     refused = unexplained and _annotation_tasks(repository).filter(state=TaskState.REFUSED).exists()
-    candidates: dict[str, list[Job]] = defaultdict(list)
+    passes: dict[_Sort, list[Job]] = defaultdict(list)
     for job in executions:
         run = by_id[job.run_id]
         if job.conclusion != "success" and job.annotations is None:
             tasks.append(queue.new(repository, Kind.ANNOTATIONS, job.github_id, ranks.of_evidence(ended_at(job))))
-        if job.log_state != LogState.UNREAD:
-            continue
-        if _went_wrong(job, annotations_refused=refused):
+        is_unread = job.log_state == LogState.UNREAD
+        if is_unread and _went_wrong(job, annotations_refused=refused):
             tasks.append(log_task(repository, job))
         elif (run.workflow_id, job.name_id) in cached:
-            tasks.append(cache_log_task(repository, job))
+            if is_unread:
+                tasks.append(cache_log_task(repository, job))
         elif job.conclusion == "success":
             # "Not known yet" counts as a version, so that a file which cannot be had holds nothing back.
-            version = definitions.version_of(run) or ""
-            candidates[f"{run.workflow_id}:{job.name_id}:{version}:{_path_taken(job)}"].append(job)
-    queue.add(tasks + [log_task(repository, job) for job in _sample(repository, candidates)])
+            passes[_Sort(run.workflow_id, job.name_id, definitions.version_of(run) or "", _path_taken(job))].append(job)
+    queue.add(tasks + _sample(repository, passes))
 
 
 def for_files(repository: Repository, runs: list[Run]) -> None:
@@ -98,10 +114,6 @@ def without_annotations(repository: Repository, job_id: int) -> None:
         jobs = Job.objects.filter(repository=repository, github_id__in=batch, conclusion="cancelled")
         unread = jobs.filter(log_state=LogState.UNREAD)
         queue.add([log_task(repository, job) for job in unread if _went_wrong(job, annotations_refused=True)])
-
-
-def jobs_task(repository: Repository, run: Run) -> Task:
-    return queue.new(repository, Kind.JOBS, run.github_id, ranks.of_run(run.updated_at))
 
 
 def log_task(repository: Repository, job: Job) -> Task:
@@ -142,7 +154,7 @@ def _file_tasks(repository: Repository, definitions: Definitions, runs: list[Run
         if not run.workflow_ref:
             yield queue.new(repository, Kind.PIN, run.github_id, ranks.of_evidence(run.created_at))
         for file in definitions.files_of(run):
-            rank = ranks.of_run(run.updated_at)
+            rank = ranks.of_run(run.updated_at, on_gpus=True)  # Its jobs are here, so its turn has come.
             if not definitions.is_listed(file):
                 key = f"{file.source}:{file.ref}"
                 listings[key] = queue.new(repository, Kind.LISTING, key, rank)
@@ -175,15 +187,24 @@ def _path_taken(job: Job) -> int:
     return zlib.crc32(steps["number"][steps["state"] == StepState.SKIPPED].tobytes())
 
 
-def _sample(repository: Repository, candidates: dict[str, list[Job]]) -> list[Job]:
+def _sample(repository: Repository, passes: dict[_Sort, list[Job]]) -> list[Task]:
     rows = LogSample.objects.filter(repository=repository).values_list("key", "job_ids")
-    taken = {key: ids for batch in bulk.batches(candidates) for key, ids in rows.filter(key__in=batch)}
-    chosen, grown = [], []
-    for key, jobs in candidates.items():
-        before = taken.get(key, [])
-        ids = list(dict.fromkeys(before + [job.github_id for job in jobs]))[:SAMPLES]
-        if ids != before:
-            grown.append(LogSample(repository_id=repository.pk, key=key, job_ids=ids))
-        chosen += [job for job in jobs if job.github_id in ids or sample_rank(job.github_id) < _OCCASIONAL]
-    bulk.upsert(grown, ["repository_id", "key"], ["job_ids"])
-    return chosen
+    keys = {key for sort in passes for key in sort.keys}
+    before = {key: ids for batch in bulk.batches(keys) for key, ids in rows.filter(key__in=batch)}
+    taken, tasks = dict(before), []
+    for sort, jobs in passes.items():
+        own, versionless, first = sort.keys
+        # Logs that were chosen before their version was known serve it too.
+        in_hand = [job for job in jobs if job.log_state or job.github_id in taken.get(versionless, ())]
+        taken[own] = list(dict.fromkeys(taken.get(own, []) + [job.github_id for job in in_hand + jobs]))[:SAMPLES]
+        taken.setdefault(first, taken[own][:1])
+        for job in jobs:
+            if job.log_state == LogState.UNREAD and job.github_id in taken[first]:
+                tasks.append(queue.new(repository, Kind.LOG, job.github_id, ranks.SURVEY))
+            elif job.log_state == LogState.UNREAD and (
+                job.github_id in taken[own] or sample_rank(job.github_id) < _OCCASIONAL
+            ):
+                tasks.append(log_task(repository, job))
+    grown = [LogSample(repository_id=repository.pk, key=key, job_ids=ids) for key, ids in taken.items()]
+    bulk.upsert([each for each in grown if each.job_ids != before.get(each.key)], ["repository_id", "key"], ["job_ids"])
+    return tasks

@@ -69,7 +69,9 @@ def _back_to(scope: Scope) -> int:
     if last := _last_reading(scope):
         return int(last.created[0])
     oldest = Run.objects.filter(repository=scope.repository).aggregate(at=Min("created_at"))["at"]
-    return min(scope.state.since, oldest or scope.state.since) - HOUR
+    state = scope.state
+    is_listed = state.listed_since is not None and state.listed_since <= state.since
+    return int(min(oldest or state.since, clock.now() if is_listed else state.since)) - HOUR
 
 
 def _refused(_: Scope, __: Task, refusal: Refused) -> bool:

@@ -55,6 +55,11 @@ def renew(tasks: Sequence[Task]) -> None:
     bulk.upsert(tasks, _KEY, ["data", "rank", "state", "not_before", "tries", "error", "stamp", "created_at"])
 
 
+def rerank(tasks: Sequence[Task]) -> None:
+    """For tasks that were read under the repository's lock."""
+    bulk.upsert(tasks, _KEY, ["rank"])
+
+
 def unchanged(tasks: Iterable[Task]) -> QuerySet[Task]:
     """The rows of those that have not been renewed since they were read."""
     listed = list(tasks)

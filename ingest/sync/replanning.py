@@ -12,14 +12,13 @@ from ingest.models import Job, Kind, LogState, Replan, Repository, Run, SyncStat
 from ingest.models.work import PLAN_VERSION
 from ingest.store import bulk
 from ingest.store.records import jobs_of_runs
-from ingest.sync import plan, queue, tally
-from ingest.sync.adding import default_start
+from ingest.sync import false_caches, plan, priority, queue, tally
+from ingest.sync.adding import DEFAULT_DAYS, default_start
 from ingest.sync.handler import Scope
 from ingest.work.claims import Claim
 from ingest.work.retries import attempt
 
-# The longest that GitHub can be set to keep anything.
-KEPT_AT_MOST = 400 * DAY
+KEPT_AT_MOST = DEFAULT_DAYS * DAY
 _RUNS_AT_ONCE = 100
 # A task stops after this long, so that it keeps no other waiting. The next carries on from there.
 _SLICE_SECONDS = 5.0
@@ -68,6 +67,8 @@ def _plan_runs(repository: Repository, after: int = 0, deadline: float = float("
     """Returns GitHub's id of the last run that it came to, or 0 once it has planned them all."""
     SyncState.objects.get_or_create(repository=repository, defaults={"since": default_start()})
     scope = Scope(repository.pk)
+    if not after:
+        false_caches.forget(repository)
     runs = Run.objects.filter(repository=repository, created_at__gte=clock.now() - KEPT_AT_MOST).order_by("github_id")
     while True:
         with bulk.making_way(), transaction.atomic():
@@ -90,13 +91,12 @@ def _plan(scope: Scope, runs: list[Run], reread: bool) -> None:
     jobs = jobs_of_runs(repository, (run.github_id for run in runs))
     read = {(job.run_id, job.attempt) for job in jobs}
     unfinished = {job.run_id for job in jobs if job.status != "completed"}
-    queue.add(
-        [
-            plan.jobs_task(repository, run)
-            for run in runs
-            if run.github_id in unfinished or not (plan.ran_nothing(run) or (run.github_id, run.attempt) in read)
-        ]
-    )
+    unread = [
+        run
+        for run in runs
+        if run.github_id in unfinished or not (plan.ran_nothing(run) or (run.github_id, run.attempt) in read)
+    ]
+    queue.add([queue.new(repository, Kind.JOBS, *each) for each in priority.ranks_of(repository, unread).items()])
     plan.for_jobs(repository, scope.rules, runs, jobs)
     if reread:
         current = scope.rules.log_fingerprint

@@ -10,7 +10,7 @@ from ingest.github import Client, Reply, api
 from ingest.models import Job, Kind, Run, Task, TaskState
 from ingest.store import store
 from ingest.store.records import jobs_of_runs, runs_by_id
-from ingest.sync import deliveries, follow_ups, plan, queue, ranks
+from ingest.sync import deliveries, follow_ups, plan, priority, queue, ranks
 from ingest.sync.handler import Done, Fetch, Handler, Scope
 
 _LOOKS_AFTER_THE_END = 5
@@ -50,14 +50,13 @@ def _save(scope: Scope, done: Done) -> None:
     runs = runs_by_id(repository, (int(task.key) for task, _ in reads))
     jobs = jobs_of_runs(repository, runs)
     plan.for_jobs(repository, scope.rules, runs.values(), jobs)
+    priority.note_jobs(repository, scope.rules, runs, jobs)
 
     by_run = defaultdict(list)
     for job in jobs:
         by_run[job.run_id].append(job)
-    later, delivered = (
-        [],
-        deliveries.delivered_runs(repository, [run for run in runs.values() if run.status != "completed"]),
-    )
+    delivered = deliveries.delivered_runs(repository, [run for run in runs.values() if run.status != "completed"])
+    later = []
     for task, read in reads:
         run = runs[int(task.key)]
         looks = task.data.get("looks", 0) + (run.status == "completed")

@@ -44,7 +44,7 @@ def is_settled(repository: Repository) -> bool:
 def recent_runs_are_read(state: SyncState) -> bool:
     """Whether the newest week's runs and jobs are here, however much older history or how many logs are not."""
     lists_and_jobs = queue.pending(state.repository).filter(kind__in=[Kind.WALK, Kind.WINDOW, Kind.JOBS])
-    unread = lists_and_jobs.filter(rank__lt=ranks.at(ranks.Band.OLD_LISTS))
+    unread = lists_and_jobs.filter(ranks.of_newest_week())
     if state.has_read_recent_runs or state.is_backfilled:
         return not unread[BACKLOG:].exists()
     return (state.listed_since is not None or state.stage >= Stage.FIRST_LOOK) and not unread.exists()

@@ -2,15 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Min
 
 from ingest.base import clock
 from ingest.models import Job, Kind, Repository, Run, Stage, SyncState, Task, TaskState, WorkflowFile
 from ingest.store import names
-from ingest.sync import queue, status
+from ingest.sync import queue, status, workload
 from ingest.sync.follow_ups import STALE_AFTER
 
 # Counting may take this share of the fetcher's time.
@@ -29,6 +29,9 @@ class Tally:
     invalid_files: int = 0
     invalid_example: str = ""
     poll_error: str = ""  # while asking for new runs keeps failing
+    oldest_run_at: int | None = None
+    requests_left: int | None = None  # an estimate; version 0.1.0 made none
+    requests_made: int = 0  # since nothing was last left
 
     def of(self, state: TaskState, *kinds: Kind) -> int:
         return sum(self.tasks.get(f"{state} {kind}", 0) for kind in kinds or Kind)
@@ -56,6 +59,10 @@ def count(repository: Repository) -> Tally:
         invalid_files=len(invalid),
         invalid_example=max(invalid, default=""),
         poll_error=_poll_error(repository),
+        oldest_run_at=runs.aggregate(at=Min("created_at"))["at"],
+        requests_left=workload.requests_left(
+            repository, {kind: counts[f"{TaskState.PENDING} {kind}"] for kind in Kind}
+        ),
     )
 
 
@@ -77,10 +84,12 @@ def _unfinished_times(repository: Repository) -> Iterable[int]:
     return Run.objects.filter(repository=repository).exclude(status="completed").values_list("updated_at", flat=True)
 
 
-def write(repository_id: int) -> None:
+def write(repository_id: int, requests: int = 0) -> None:
+    """With the requests made since the last time."""
     for state in SyncState.objects.filter(pk=repository_id).select_related("repository"):
         rows = SyncState.objects.filter(pk=repository_id)
-        rows.update(tally=asdict(count(state.repository)))
+        counted, made = count(state.repository), (state.tally or {}).get("requests_made", 0) + requests
+        rows.update(tally=asdict(replace(counted, requests_made=made if counted.requests_left else 0)))
         if not state.has_read_recent_runs and status.recent_runs_are_read(state):
             rows.update(has_read_recent_runs=True)
         if not queue.pending(state.repository).exists():
@@ -93,16 +102,18 @@ class Keeper:
     """Rewrites the tallies of the repositories that have changed, but not too often."""
 
     def __init__(self) -> None:
-        self._changed: set[int] = set()
+        self._changed: dict[int, int] = {}  # with the requests made for each
         self._next_at = 0.0
 
-    def note(self, repository_ids: Iterable[int | None]) -> None:
-        self._changed.update(pk for pk in repository_ids if pk is not None)
+    def note(self, repository_ids: Iterable[int | None], requests: Mapping[int | None, int] | None = None) -> None:
+        for pk in repository_ids:
+            if pk is not None:
+                self._changed[pk] = self._changed.get(pk, 0) + (requests or {}).get(pk, 0)
 
     def write(self, *, at_once: bool = False) -> None:
         began = time.monotonic()
         if at_once or began >= self._next_at:
             for pk in sorted(self._changed):
-                write(pk)
+                write(pk, self._changed[pk])
             self._changed.clear()
             self._next_at = began + max((time.monotonic() - began) / _SHARE, _SOONEST)

@@ -24,7 +24,12 @@ class Command(DatabaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="+", metavar="OWNER/REPO", help="a name, a URL, or 'OWNER/*' for all")
-        parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD", help=f"default: {adding.DEFAULT_DAYS} days ago")
+        parser.add_argument(
+            "--since",
+            type=_day,
+            metavar="YYYY-MM-DD",
+            help=f"default: all that GitHub keeps, up to {adding.DEFAULT_DAYS} days",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:

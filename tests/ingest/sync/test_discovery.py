@@ -73,11 +73,35 @@ def test_runs_beyond_the_end_of_the_unfiltered_list_are_a_gap(hosted, monkeypatc
 
 def test_since_is_kept_to_and_can_be_moved_back(hosted):
     recent, old = add_runs(hosted, [ago(days=2), ago(days=200)])
-    sync()
+    sync(NAME, "--since", str(clock.to_date(clock.now() // clock.DAY - 90)))
     assert held() == {recent["run_id"]}
     sync(NAME, "--since", str(clock.to_date(clock.now() // clock.DAY - 201)))
     assert held() == {recent["run_id"], old["run_id"]}
     assert coverage_of(stored()).state == "current"
+
+
+@pytest.mark.parametrize(("oldest", "claimed"), [(20, 90), (399, 399)])
+def test_all_that_github_keeps_is_read_and_no_more_is_claimed(hosted, oldest, claimed):
+    add_idle_runs(hosted, [ago(days=2), ago(days=oldest)])
+    sync()
+    assert held() == set(hosted.runs)
+    assert (clock.today() - coverage_of(stored()).since).days == claimed
+
+
+@pytest.mark.parametrize("outlasting", [0, 1])
+def test_the_audit_works_where_github_keeps_only_a_week(github, hosted, outlasting):
+    old = add_idle_runs(hosted, [ago(days=8 + index / 10) for index in range(150)])
+    add_idle_runs(hosted, spread(230, days=6))
+    sync()
+    for run in old[: len(old) - outlasting]:
+        del hosted.runs[run["id"]]
+    github.requests.clear()
+    sync()
+    assert len(github.asked(r"runs\?(?!.*created)")) == 3  # Deleted runs alone do not have the list read through.
+    (hidden,) = add_idle_runs(hosted, [ago(days=4.001)])
+    hosted.indexed = lambda run: run is not hidden
+    sync()
+    assert hidden["id"] in held()
 
 
 def test_a_late_rerun_far_down_the_list_is_noticed(hosted):
@@ -100,12 +124,13 @@ def test_what_happened_during_a_long_downtime_is_found(hosted):
     assert missed["run_id"] in held()
 
 
-def test_the_newest_week_comes_first_and_then_the_oldest(github, hosted, monkeypatch):
+def test_the_newest_week_comes_first_then_the_month_and_then_the_oldest(github, hosted, monkeypatch):
     monkeypatch.setattr("ingest.sync.pool.THREADS", 1)
-    jobs = {days: add_runs(hosted, [ago(days=days)])[0] for days in (3, 40, 1, 80, 6, 10)}
+    monkeypatch.setattr("ingest.sync.priority._SURVEYED", 0)
+    jobs = {days: add_runs(hosted, [ago(days=days)])[0] for days in (3, 40, 1, 80, 6, 10, 20)}
     sync()
     order = [int(re.search(r"runs/(\d+)", seen.target)[1]) for seen in github.asked(r"/jobs\?")]
-    assert order == [jobs[days]["run_id"] for days in (1, 3, 6, 80, 40, 10)]
+    assert order == [jobs[days]["run_id"] for days in (1, 3, 6, 20, 10, 80, 40)]
 
 
 def test_a_poll_reads_on_until_it_meets_known_runs(github, hosted):

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from ciboard.metrics.caches.rates import caches
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.window import Filters, Window
-from ingest.models import Job, Repository, Task
+from ingest.models import Job, JobHints, Repository, SyncState, Task
 from ingest.store import store
 from ingest.store.active_rules import apply_rules_file
 from ingest.sync import add_repository, reread_logs
@@ -61,11 +61,44 @@ def test_without_annotations_the_log_tells_a_lost_runner(github, hosted):
     assert window(Repository.objects.get()).executions["outcome"].tolist() == [Outcome.FAILURE] * 3
 
 
-def test_downloads_alone_do_not_have_every_log_read(github, hosted):
-    hosted.default_log = "Downloading a.whl (2.0 MB)\nPrepared 4 packages in 2s\nInstalled 4 packages in 9ms\n"
+DOWNLOADS = "Downloading a.whl (2.0 MB)\nPrepared 4 packages in 2s\nInstalled 4 packages in 9ms\n"
+
+
+@pytest.mark.parametrize(
+    ("more", "is_cache"),
+    [("", False), ("Using cached a.whl\nInstalled 4 packages in 9ms\n", False), ("Using cached b.whl\n" * 2, True)],
+)
+def test_an_installer_has_every_log_read_only_if_it_mostly_hits(github, hosted, more, is_cache):
+    hosted.default_log = DOWNLOADS + more
     add_runs(hosted, range(20))
     sync()
-    assert 3 <= len(asked_for(github, "logs")) <= 8
+    assert len(asked_for(github, "logs")) in ([20] if is_cache else range(3, 7))
+
+
+def test_what_an_earlier_version_took_for_a_cache_is_forgotten(github, hosted):
+    for workflow, text in (("pip", DOWNLOADS), ("real", HIT)):
+        run = payloads.run(path=f".github/workflows/{workflow}.yml")
+        hosted.add(run, job := payloads.job(run, workflow))
+        hosted.logs[job["id"]] = text
+    sync()
+    pip = Job.objects.get(log__restores__isnull=True)
+    JobHints.objects.create(repository=stored(), workflow_id=0, name_id=pip.name_id, pool_id=0, has_cache=True)
+    SyncState.objects.update(plan_version=0)
+    sync()
+    assert [hints.name_id for hints in JobHints.objects.filter(has_cache=True)] == [
+        Job.objects.exclude(pk=pip.pk).get().name_id
+    ]
+
+
+def test_passes_sampled_before_their_version_was_known_are_not_sampled_again(github, hosted):
+    github.graphql = None
+    github.script("/contents/", FORBIDDEN, forever=True)
+    add_runs(hosted, range(20))
+    sync()
+    first = asked_for(github, "logs")
+    github.behave()
+    sync()
+    assert (asked_for(github, "logs"), gaps()) == (first, {})
 
 
 def test_a_copied_job_costs_no_request(github, hosted):

@@ -5,7 +5,7 @@ from tests.support.github_repository import refusal
 from tests.support.history import window
 from tests.support.payloads import DAY, pull
 from tests.support.pull_requests import fork
-from tests.support.syncing import add_runs, ago, fetch_later, gaps, stored, sync
+from tests.support.syncing import add_idle_runs, add_runs, ago, fetch_later, gaps, stored, sync
 
 FORKED = {"event": "pull_request", "head_branch": "fix", **fork("ann")}
 
@@ -17,6 +17,7 @@ def numbers():
 
 def test_it_reads_back_to_the_start_and_then_only_what_changed(github, hosted):
     add_runs(hosted, [5 * DAY], **FORKED)
+    add_idle_runs(hosted, [-80 * DAY])
     hosted.pulls = {n: pull(n, f"old-{n}", opened=-n * 1000, closed=5 - n * 1000) for n in range(1, 351)}
     hosted.pulls[900] = pull(900, "fix", owner="ann")
 
