@@ -13,6 +13,8 @@ from ciboard.findings.following import finding_detail, followed_findings
 from ciboard.findings.urgent import urgent
 from ciboard.metrics.caches.costs import cache_costs, cache_drops
 from ciboard.metrics.caches.rates import caches, compiler_caches, daily_caches
+from ciboard.metrics.caches.reasons import miss_reasons
+from ciboard.metrics.caches.storage import cache_storage
 from ciboard.metrics.compare.differences import compared_series, comparison
 from ciboard.metrics.compare.sides import CompareParameters
 from ciboard.metrics.durations.main_jobs import main_jobs
@@ -130,6 +132,8 @@ ROUTES: dict[str, list[Route]] = {
         Route("caches/compilers", compiler_caches, "Each compiler cache's hit rate", f"{_JOB} tool"),
         Route("caches/costs", cache_costs, "The time that a miss costs", _CACHE),
         _judged("caches/drops", cache_drops, "Lasting falls in hit rate", _CACHE),
+        Route("caches/reasons", miss_reasons, "Why caches miss, where the data shows it", f"{_CACHE} reason"),
+        Route("caches/storage", cache_storage, "How full GitHub's cache storage is now"),
     ],
     "Usage": [
         Route("usage", usage, "GPU-hours by outcome, the share spent on set-up, and the cost"),

@@ -58,6 +58,7 @@ DISPOSABLE = (
     "ingest.Budget",
     "ingest.Installation",
     "ingest.Replan",
+    "ingest.CacheListing",  # The next sweep reads it again.
     "access.Attempt",
     "access.Submission",
     "access.RefusedReset",

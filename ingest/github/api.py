@@ -21,12 +21,21 @@ MOST_UNFILTERED = 40_000
 MOST_INSTALLED = 2000
 _SMALLEST_PAGE = 25
 _MOST_ANNOTATION_PAGES = 5
+_MOST_CACHE_PAGES = 10
 
 
 @dataclass(frozen=True)
 class RunPage:
     runs: list[Json]
     total: int
+    etag: str
+
+
+@dataclass(frozen=True)
+class Caches:
+    entries: list[Json]  # the last used first; up to 1,000
+    count: int
+    used_bytes: int
     etag: str
 
 
@@ -114,6 +123,31 @@ def log(client: Client, base: str, job_id: int, read: Callable[[Iterator[bytes]]
 def attempt_logs(client: Client, base: str, run_id: int, attempt: int, read: Callable[[Iterator[bytes]], T]) -> T:
     """`read` is given a zip."""
     return client.download(f"{base}/actions/runs/{run_id}/attempts/{attempt}/logs", read)
+
+
+def caches(client: Client, base: str, etag: str) -> Caches | None:
+    """None if they have not changed: an entry that is used or saved moves to the first page, which has the count."""
+    path, order = f"{base}/actions/caches", {"sort": "last_accessed_at", "direction": "desc"}
+    first = client.get(path, {**order, "per_page": PAGE, "page": 1}, etag)
+    if first.data is None:
+        return None
+    pages = [(_items(first, "actions_caches"), first)]
+    if first.has_next:
+        pages += _pages(client, path, order, "actions_caches", PAGE, range(1, _MOST_CACHE_PAGES))
+    entries = list({each["id"]: each for items, _ in pages for each in items}.values())
+    if pages[-1][1].has_next:
+        used = int(client.get(f"{base}/actions/cache/usage").data["active_caches_size_in_bytes"])
+        return Caches(entries, int(first.data["total_count"]), used, first.etag)
+    return Caches(entries, len(entries), sum(int(each.get("size_in_bytes") or 0) for each in entries), first.etag)
+
+
+def cache_limit_gb(client: Client, base: str) -> float | None:
+    """None where the server does not tell, or not to this token."""
+    try:
+        limit = client.get(f"{base}/actions/cache/storage-limit").data.get("max_cache_size_gb")
+    except Refused:
+        return None
+    return float(limit) if limit else None
 
 
 def workflow_files(client: Client, base: str, ref: str, etag: str = "") -> Reply:

@@ -12,7 +12,7 @@ from ingest.logs.findings import (
 )
 from ingest.logs.inputs import FAILURE_CLASSES, ROOT_CAUSES, CacheRule, FailureRule, LogRules, LogStep, pattern_error
 from ingest.logs.reader import read_log
-from ingest.logs.text import mask_secrets, signature_of
+from ingest.logs.text import keepable, mask_secrets, signature_of
 
 __all__ = [
     "FAILURE_CLASSES",
@@ -28,6 +28,7 @@ __all__ = [
     "LogStep",
     "Restore",
     "StepTimeout",
+    "keepable",
     "mask_secrets",
     "pattern_error",
     "read_log",

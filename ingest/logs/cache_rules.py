@@ -13,6 +13,7 @@ HOME_MADE = "custom"
 
 # Their keys end in the commit or the time, so a fallback key is the best that they can find.
 PREFIX_MATCHERS = frozenset({CCACHE_ACTION, GRADLE})
+_ON_GITHUB = frozenset({ACTIONS_CACHE, CCACHE_ACTION, GRADLE, GRADLE_PARTS, "rust-cache", "mise-action"})
 KEY_PREFIXES = {
     "setup-python-": "setup-python",
     "node-cache-": "setup-node",
@@ -22,6 +23,11 @@ KEY_PREFIXES = {
     "ccache-": CCACHE_ACTION,
     "sccache-": CCACHE_ACTION,
 }
+
+
+def uses_github_storage(tool: str) -> bool:
+    """Of other tools that is not known: many print the same lines for a bucket of their own."""
+    return tool.startswith("setup-") or tool in _ON_GITHUB
 
 
 class Event(Enum):

@@ -1,6 +1,7 @@
 """The stored facts, and the work still to do."""
 
 from ingest.models.apps import GitHubApp, Installation
+from ingest.models.caches import CacheListing
 from ingest.models.facts import Job, LogState, Name, Run
 from ingest.models.files import CodeOwnersFile, RuleFile, WorkflowFile, WorkflowListing
 from ingest.models.pulls import PullRequest
@@ -9,6 +10,7 @@ from ingest.models.work import Budget, Kind, ListPage, LogSample, Owner, Replan,
 
 __all__ = [
     "Budget",
+    "CacheListing",
     "CodeOwnersFile",
     "DayMark",
     "GitHubApp",

@@ -23,6 +23,7 @@ class Kind(models.TextChoices):
     LOG = "log"
     CODE_OWNERS = "code_owners"
     COUNT = "count"
+    CACHES = "caches"
 
 
 class TaskState(models.TextChoices):

@@ -8,7 +8,7 @@ from django.db import transaction
 from ingest import github
 from ingest.base import clock
 from ingest.base.clock import DAY
-from ingest.models import Kind, ListPage, Owner, Repository, Run, SyncState, Task, TaskState
+from ingest.models import CacheListing, Kind, ListPage, Owner, Repository, Run, SyncState, Task, TaskState
 from ingest.models.work import PLAN_VERSION
 from ingest.store import bulk
 from ingest.store.active_rules import rules_for
@@ -111,6 +111,7 @@ def ask(repository: Repository, since: int) -> None:
             ListPage.objects.filter(repository=repository).delete()
         set_aside = [TaskState.WATCHING, TaskState.FAILED, TaskState.REFUSED]
         queue.revive(Task.objects.filter(repository=repository, state__in=set_aside))
+        CacheListing.objects.filter(repository=repository).update(due_at=0)
         sweeps.begin(state, asked=True)
 
 

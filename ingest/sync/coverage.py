@@ -189,8 +189,8 @@ def _gaps(tally: Tally) -> Iterator[Gap]:
         ("runs", "the jobs of these runs", [Kind.JOBS, Kind.COUNT]),
         (
             "details",
-            "these logs, annotations or files",
-            [Kind.LOG, Kind.ANNOTATIONS, Kind.LISTING, Kind.BLOB, Kind.PIN, Kind.CODE_OWNERS],
+            "these logs, annotations, files or caches",
+            [Kind.LOG, Kind.ANNOTATIONS, Kind.LISTING, Kind.BLOB, Kind.PIN, Kind.CODE_OWNERS, Kind.CACHES],
         ),
     ):
         reason = f"Could not read {what} ({tally.error(failed, *kinds)}). They will be tried again."

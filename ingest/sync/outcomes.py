@@ -13,7 +13,20 @@ from ingest.github import DownloadBlocked, GitHubError, Halted, Postponed, Refus
 from ingest.models import Kind, Repository, SyncState, Task, TaskState
 from ingest.store import PayloadError, bulk
 from ingest.store.names import clean
-from ingest.sync import batching, code_owners, counts, evidence, files, lists, pulls, queue, repositories, runs, sweeps
+from ingest.sync import (
+    batching,
+    caches,
+    code_owners,
+    counts,
+    evidence,
+    files,
+    lists,
+    pulls,
+    queue,
+    repositories,
+    runs,
+    sweeps,
+)
 from ingest.sync.handler import Scope, Unanswered
 from ingest.work.retries import DATABASE_AWAY, retry_at
 
@@ -34,6 +47,7 @@ HANDLERS = {
     Kind.ANNOTATIONS: evidence.ANNOTATIONS,
     Kind.LOG: evidence.LOG,
     Kind.CODE_OWNERS: code_owners.CODE_OWNERS,
+    Kind.CACHES: caches.CACHES,
     # Last, since it may delete the repository's row.
     Kind.REPOSITORY: repositories.REPOSITORY,
 }

@@ -6,7 +6,7 @@ from ingest.base import clock
 from ingest.base.clock import DAY
 from ingest.github import api
 from ingest.models import Kind, ListPage, Repository, Run, Stage, SyncState, Task
-from ingest.sync import pulls, queue, ranks, tip
+from ingest.sync import caches, pulls, queue, ranks, tip
 
 # A run can be re-run for 30 days, and last for 35.
 REACH = 35 * DAY
@@ -44,6 +44,7 @@ def advance(state: SyncState) -> None:
     else:
         ListPage.objects.filter(repository=repository, ends_at__lt=clock.now() - REACH).delete()
         pulls.ask(repository)
+        caches.ask_if_due(repository)
         state.stage, state.listed_since, state.swept_at = Stage.IDLE, state.since, state.sweep_began_at
     state.save()
 

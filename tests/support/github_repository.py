@@ -66,6 +66,7 @@ class HostedRepository:
         self.runs = {}
         self.jobs = defaultdict(dict)  # by run, then by id
         self.annotations = {}
+        self.caches, self.cache_limit_gb = [], 10
         self.pulls = {}  # by number
         self.logs = {}  # by job: the text, or a status such as 410
         self.default_log = "2026-01-01T00:00:00.0000000Z Nothing to see.\n"
@@ -121,6 +122,9 @@ class HostedRepository:
             (r"/check-runs/(\d+)/annotations", lambda query, job: paged(self.annotations.get(int(job), []), query)),
             (r"/contents/\.github/workflows", self._listing),
             (r"/contents/(.+)", self._file),
+            (r"/actions/caches", lambda query: paged(self.caches, query, "actions_caches")),
+            (r"/actions/cache/usage", self._cache_usage),
+            (r"/actions/cache/storage-limit", lambda _: Answer(200, {"max_cache_size_gb": self.cache_limit_gb})),
             (r"/pulls", self._pull_list),
             (r"/git/blobs/(\w+)", self._blob),
         ):
@@ -142,6 +146,9 @@ class HostedRepository:
         order = query.get("sort", "created")
         descending = query.get("direction", "desc" if order == "created" else "asc") == "desc"
         return paged(sorted(pulls, key=lambda pull: pull[f"{order}_at"], reverse=descending), query)
+
+    def _cache_usage(self, _):
+        return Answer(200, {"active_caches_size_in_bytes": sum(each["size_in_bytes"] for each in self.caches)})
 
     def _run(self, _, run):
         return Answer(200, self.runs[int(run)]) if int(run) in self.runs else refusal(404)

@@ -1,5 +1,7 @@
 """What to do about each kind of problem, in words."""
 
+from ciboard.metrics.caches.costs import CacheDrop
+from ciboard.metrics.caches.reasons import MissReason
 from ciboard.metrics.durations.regressions import Regression
 from ciboard.metrics.executions.commits import Commits
 from ciboard.metrics.failures.health import RedJob
@@ -43,6 +45,13 @@ def for_break(row: RedJob, commits: Commits) -> str:
     if good == bad:
         return f"It passed and then failed at {bad}, so look for what changed outside the code."
     return f"It last passed at {good} and first failed at {bad}. Compare the two, and fix or revert what broke it."
+
+
+def for_cache(reason: MissReason | None, drop: CacheDrop | None) -> str:
+    """A reason is given as the reason only if it holds for a third of the misses."""
+    if reason and 3 * reason.misses >= reason.examined:
+        return f"{reason.advice} This holds for {reason.misses} of its last {reason.examined} misses."
+    return FOR_CACHE_DROP.format(day=drop.since.date()) if drop else FOR_CACHE
 
 
 def for_flake(row: RankedFlake) -> str:

@@ -9,6 +9,7 @@ from ciboard.findings.fix_first import advice
 from ciboard.findings.fix_first.ledger import Candidate, Charge, Ledger
 from ciboard.findings.flaky_tests import claimed_by_tests
 from ciboard.metrics.caches.costs import cache_costs, cache_drops, hours_lost_to_misses
+from ciboard.metrics.caches.reasons import miss_reasons
 from ciboard.metrics.durations.regressions import hours_added_by_slowdowns, regressions
 from ciboard.metrics.executions.commits import commits_of
 from ciboard.metrics.failures.causes import INFRASTRUCTURE_CLASSES, USUAL_DAYS, failure_causes
@@ -260,9 +261,11 @@ def cache_misses(ledger: Ledger) -> list[Charge]:
     if not costly:
         return []
     drops = {(row.workflow, row.job, row.step, row.tool): row for row in cache_drops(ledger.window)}
+    reasons = {(row.workflow, row.job, row.step, row.tool): row for row in reversed(miss_reasons(ledger.window))}
     candidates = {}
     for row in reversed(costly):
-        job, drop = JobName(row.workflow, row.job), drops.get((row.workflow, row.job, row.step, row.tool))
+        job, cache = JobName(row.workflow, row.job), (row.workflow, row.job, row.step, row.tool)
+        drop = drops.get(cache)
         evidence = (
             f"A miss costs {formats.duration(row.miss_cost_seconds)}, and it missed {row.missed_executions:,} times."
         )
@@ -272,7 +275,7 @@ def cache_misses(ledger: Ledger) -> list[Charge]:
         candidates[ledger.job_ids[job]] = Candidate(
             "cache_misses",
             (f'The cache "{one_line(row.step or row.tool)}" misses in ', ""),
-            advice.FOR_CACHE_DROP.format(day=drop.since.date()) if drop else advice.FOR_CACHE,
+            advice.for_cache(reasons.get(cache), drop),
             evidence,
             ledger.page("caches", workflow=row.workflow, job=row.job),
             job,

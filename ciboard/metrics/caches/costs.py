@@ -6,11 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.metrics.caches.rates import cache_groups
+from ciboard.metrics.caches.rates import cache_groups, cache_names
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import RestoreResult
 from ciboard.rollups.spans import once_per_window, with_margins
-from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.grouped_rows import GroupedRows, marked, median_error, quantiles
 from ciboard.stats.groups import Groups, pair
@@ -117,7 +116,7 @@ def cache_costs(window: Window) -> list[CacheCost]:
         groups.count(costs.misses),
         _or_none(np.where(np.isnan(costs.seconds), np.nan, lost)),
     )
-    names = _names(window, window.restores, groups.last_row())
+    names = cache_names(window, window.restores, groups.last_row())
     rows = [CacheCost(*name, *figures) for name, figures in zip(names, zip(*columns, strict=True), strict=True)]
     return sorted(
         rows,
@@ -154,7 +153,7 @@ def cache_drops(window: Window) -> list[CacheDrop]:
         commits = len(np.unique(restores["commit"][later[bad[later]]]))
         if since >= window.first_day * DAY and commits >= _LEAST_COMMITS and (drop := _drop(~bad[rows], split)):
             found.append((at, since, drop))
-    names = _names(window, restores, newest[[at for at, _, _ in found]])
+    names = cache_names(window, restores, newest[[at for at, _, _ in found]])
     drops = [
         CacheDrop(workflow, job, step, tool, "restore_rate" if by_design[at] else "hit_rate", to_datetime(since), *drop)
         for (workflow, job, step, tool), (at, since, drop) in zip(names, found, strict=True)
@@ -199,9 +198,3 @@ def _median(groups: Groups, seconds: Column, where: Column) -> tuple[Column, Col
 def _or_none(values: Column) -> list[float | None]:
     known = (~np.isnan(values)).tolist()
     return [round(value, 4) if is_known else None for value, is_known in zip(values.tolist(), known, strict=True)]
-
-
-def _names(window: Window, restores: Table, rows: Column) -> list[tuple[str, str, str | None, str]]:
-    jobs, steps, tools = (restores[column][rows].tolist() for column in ("job", "step", "tool"))
-    texts, names = window.texts([*jobs, *steps, *tools]), window.job_names(jobs)
-    return [(*names[job], texts[step] or None, texts[tool]) for job, step, tool in zip(jobs, steps, tools, strict=True)]

@@ -6,6 +6,8 @@ from datetime import date
 
 import numpy as np
 
+from ciboard.metrics.caches.margins import effective_trials, margin
+from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import RestoreResult
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
@@ -18,7 +20,8 @@ from ingest.store import names
 class CacheRate:
     """The counts rest on `logs_read` of the job's `executions`: a sample blind to outcome, while logs are missing.
 
-    Where `keys_change_by_design`, a partial hit is the best result, and `restore_rate` is the fair figure.
+    Where `keys_change_by_design`, a partial hit is the best result, and `restore_rate` is the fair figure. A margin
+    is how far the rate of all executions may be from the sample's, at 95%; 0 once all their logs are read.
     """
 
     workflow: str
@@ -35,6 +38,8 @@ class CacheRate:
     logs_read: int
     keys_change_by_design: bool
     size_bytes: int | None
+    hit_rate_margin: float | None
+    restore_rate_margin: float | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class CompilerCacheRate:
     hit_rate: float | None
     executions: int
     logs_read: int
+    hit_rate_margin: float | None
 
 
 def caches(window: Window) -> list[CacheRate]:
@@ -69,6 +75,7 @@ def caches(window: Window) -> list[CacheRate]:
         restores[column][newest].tolist() for column in ("job", "step", "tool", "prefix_match")
     )
     texts, job_names, basis = window.texts([*steps, *tools]), window.job_names(jobs), _basis(window)
+    trials = _trials(restores, groups, basis)
     rows = [
         CacheRate(
             job_names[jobs[at]].workflow,
@@ -80,6 +87,8 @@ def caches(window: Window) -> list[CacheRate]:
             logs_read=basis[jobs[at]][1],
             keys_change_by_design=by_design[at],
             size_bytes=int(restores["size"][sized[at]]) if sized[at] >= 0 else None,
+            hit_rate_margin=margin(figures[4], trials[at], *basis[jobs[at]]),
+            restore_rate_margin=margin(figures[5], trials[at], *basis[jobs[at]]),
         )
         for at, figures in enumerate(_figures(restores, groups))
     ]
@@ -93,9 +102,26 @@ def cache_groups(restores: Table) -> Groups:
     return Groups(pair(place, restores["tool"]))
 
 
+def cache_names(window: Window, restores: Table, rows: Column) -> list[tuple[str, str, str | None, str]]:
+    jobs, steps, tools = (restores[column][rows].tolist() for column in ("job", "step", "tool"))
+    texts, names = window.texts([*jobs, *steps, *tools]), window.job_names(jobs)
+    return [(*names[job], texts[step] or None, texts[tool]) for job, step, tool in zip(jobs, steps, tools, strict=True)]
+
+
 def whole_restores(window: Window) -> Table:
     """For rates over all caches. Gradle restores one cache as a dozen archives, which would swamp the others."""
     return window.restores.where(~np.isin(window.restores["tool"], names.find(window.repository, "gradle-parts")))
+
+
+def hit_rate_margin(window: Window) -> float | None:
+    """Of the rate over all caches, among the executions of the jobs that restore one."""
+    restores, executions = whole_restores(window), window.executions
+    if not len(restores):
+        return None
+    of_cached = np.isin(executions["job"], np.unique(restores["job"]))
+    basis = int(of_cached.sum()), int(executions["sampled"][of_cached].sum())
+    (trials,) = effective_trials(Groups(np.zeros(len(restores), int)), restores["id"], np.ones(len(restores)))
+    return margin(float((restores["result"] == RestoreResult.HIT).mean()), trials, *basis)
 
 
 def daily_caches(window: Window) -> list[DayCacheRate]:
@@ -115,12 +141,14 @@ def compiler_caches(window: Window) -> list[CompilerCacheRate]:
     groups = Groups(pair(counters["job"], counters["tool"]))
     keys, basis = list(map(unpair, groups.keys)), _basis(window)
     texts, job_names = window.texts(tool for _, tool in keys), window.job_names(job for job, _ in keys)
-    rows = [
-        CompilerCacheRate(*job_names[job], texts[tool], int(hits), int(misses), ratio(hits, hits + misses), *basis[job])
-        for (job, tool), hits, misses in zip(
-            keys, groups.sum(counters["hits"]), groups.sum(counters["misses"]), strict=True
-        )
-    ]
+    trials = effective_trials(groups, counters["id"], counters["hits"] + counters["misses"])
+    rows = []
+    for (job, tool), hits, misses, count in zip(
+        keys, groups.sum(counters["hits"]), groups.sum(counters["misses"]), trials, strict=True
+    ):
+        rate = ratio(hits, hits + misses)
+        figures = int(hits), int(misses), rate, *basis[job], margin(rate, count, *basis[job])
+        rows.append(CompilerCacheRate(job_names[job].workflow, job_names[job].job, texts[tool], *figures))
     return sorted(rows, key=lambda row: (-row.misses, row.workflow, row.job, row.tool))
 
 
@@ -132,6 +160,12 @@ def _figures(restores: Table, groups: Groups) -> list[tuple[int, int, int, int, 
         total = hits + partial + misses + errors
         figures.append((hits, partial, misses, errors, ratio(hits, total), ratio(hits + partial, total)))
     return figures
+
+
+def _trials(restores: Table, groups: Groups, basis: dict[int, tuple[int, int]]) -> list[float]:
+    if all(read >= executions for executions, read in basis.values()):  # No margin needs them.
+        return [0.0] * len(groups.keys)
+    return effective_trials(groups, restores["id"], np.ones(len(restores)))
 
 
 def _basis(window: Window) -> dict[int, tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Whether the caches work, and what a miss costs."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -8,7 +9,16 @@ from django.http import HttpResponse
 from django.utils.html import format_html
 
 from ciboard.metrics.caches.costs import CacheCost, CacheDrop, cache_costs, cache_drops
-from ciboard.metrics.caches.rates import CacheRate, CompilerCacheRate, caches, compiler_caches, daily_caches
+from ciboard.metrics.caches.rates import (
+    CacheRate,
+    CompilerCacheRate,
+    caches,
+    compiler_caches,
+    daily_caches,
+    hit_rate_margin,
+)
+from ciboard.metrics.caches.reasons import MissReason, Reason, miss_reasons
+from ciboard.metrics.caches.storage import GIGABYTE, CacheStorage, cache_storage
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.failures.totals import setbacks
 from ciboard.metrics.usage.summary import summary
@@ -18,6 +28,14 @@ from ciboard.web.pages.parts import columns, wording
 from ciboard.web.pages.parts.figures import cache_bars
 from ciboard.web.pages.parts.frame import Page, repository_page
 from ciboard.web.tables import Column, HtmlTable
+
+_REASONS: dict[Reason, str] = {
+    "evicted": "Evicted from full storage",
+    "removed": "The entry disappeared",
+    "never_found": "The entry never appeared",
+    "other_branch": "Saved on another branch",
+    "key_never_repeats": "The key never repeats",
+}
 
 
 @repository_page("caches", "Caches")
@@ -33,6 +51,9 @@ def show(page: Page) -> HttpResponse:
         ],
         drops=_drops_table(page, drops),
         caches=caches_table(page, costs),
+        reasons=_reasons_table(page),
+        storage=(storage := cache_storage(page.window)),
+        storage_text=_storage(storage),
         compilers=compilers_table(page),
         totals=totals,
     )
@@ -49,9 +70,37 @@ def _rate(page: Page, logs_sampled: int) -> str:
     if not totals.cache_restores:
         return f"The hit rate is not measured: {why_unmeasured(logs_sampled)}."
     hits = f"The hit rate is {formats.rate(totals.cache_hits, totals.cache_restores)}"
+    if margin := hit_rate_margin(page.window):
+        hits += f" in a sample, give or take {_points(margin)}"
     if totals.cache_restore_rate == totals.cache_hit_rate:
         return f"{hits}."
     return f"{hits}, or {formats.percent(totals.cache_restore_rate)} with partial hits."
+
+
+def _points(margin: float) -> str:
+    return formats.plural(math.ceil(100 * margin), "point")
+
+
+def _rate_note(row: CacheRate | CompilerCacheRate) -> str | None:
+    notes = [f"± {_points(row.hit_rate_margin)}"] if row.hit_rate_margin else []
+    if isinstance(row, CacheRate) and row.keys_change_by_design:
+        notes.append(f"keys change by design: {formats.percent(row.restore_rate)} restored")
+    return "; ".join(notes) or None
+
+
+def _storage(storage: CacheStorage) -> str:
+    held = f"GitHub's cache storage holds {formats.plural(storage.entries or 0, 'entry')}"
+    if not storage.used_bytes:
+        return f"{held}."
+    if storage.limit_bytes:
+        share, limit = formats.percent(storage.used_bytes / storage.limit_bytes), storage.limit_bytes / GIGABYTE
+        held += f", which take {share} of its {limit:g} GB"
+    else:
+        held += f" of {formats.size(storage.used_bytes)} in all"
+    if not storage.pull_request_bytes:
+        return f"{held}."
+    share = formats.percent(storage.pull_request_bytes / storage.used_bytes)
+    return f"{held}. Of that, {share} was saved by pull requests, and only they can read it."
 
 
 def _finding(page: Page, costs: Sequence[CacheCost], drops: Sequence[CacheDrop]) -> str:
@@ -115,11 +164,7 @@ def caches_table(page: Page, costs: Sequence[CacheCost]) -> HtmlTable[CacheRate]
             numeric=True,
             bar="hit",
             whole=1,
-            note=lambda row: (
-                f"keys change by design: {formats.percent(row.restore_rate)} restored"
-                if row.keys_change_by_design
-                else None
-            ),
+            note=_rate_note,
         ),
         results("partial_hits", "Partial", "partial"),
         results("misses", "Misses", "miss"),
@@ -140,7 +185,7 @@ def caches_table(page: Page, costs: Sequence[CacheCost]) -> HtmlTable[CacheRate]
         ),
         Column("size_bytes", "Size", numeric=True, format=lambda size: formats.size(size) if size else columns.NONE),
         _logs_column(page),
-        *columns.hidden("hits", "restore_rate", "executions"),
+        *columns.hidden("hits", "restore_rate", "executions", "hit_rate_margin"),
     ]
     empty = "No log that was read shows a cache being restored."
     return HtmlTable("caches", shown, caches(page.window), page.request, "-gpu_hours_lost", empty, title="Caches")
@@ -174,6 +219,27 @@ def _drops_table(page: Page, drops: Sequence[CacheDrop]) -> HtmlTable[CacheDrop]
     return HtmlTable("drops", shown, drops, page.request, title="Caches whose hit rate fell", page_size=5)
 
 
+def _reasons_table(page: Page) -> HtmlTable[MissReason]:
+    shown: list[Column[MissReason]] = [
+        *_name_columns(page),
+        Column("reason", "Reason", format=_REASONS.__getitem__, note=lambda row: row.advice),
+        Column("misses", "Misses", text=lambda row: f"{row.misses} of the last {row.examined}", numeric=True),
+        Column(
+            "key",
+            "Newest key",
+            link=lambda row: page.execution_url(row.execution_id),
+            note=lambda row: row.ref and f"saved on {row.ref}",
+            is_name=True,
+        ),
+        *columns.hidden("examined", "ref", "advice"),
+    ]
+    about, rows = (
+        "Only what keys and GitHub's entries show. A new key's first miss is normal.",
+        miss_reasons(page.window),
+    )
+    return HtmlTable("reasons", shown, rows, page.request, title="Why they miss", description=about, page_size=10)
+
+
 def compilers_table(page: Page) -> HtmlTable[CompilerCacheRate]:
     shown: list[Column[CompilerCacheRate]] = [
         *columns.job_columns(page),
@@ -185,10 +251,11 @@ def compilers_table(page: Page) -> HtmlTable[CompilerCacheRate]:
             numeric=True,
             bar="hit",
             whole=1,
+            note=_rate_note,
         ),
         Column("misses", "Misses", numeric=True),
         _logs_column(page),
-        *columns.hidden("hits", "executions"),
+        *columns.hidden("hits", "executions", "hit_rate_margin"),
     ]
     about, rows = "They count compiled files, so they are never added to restores.", compiler_caches(page.window)
     return HtmlTable("compilers", shown, rows, page.request, title="Compiler caches", description=about, page_size=10)

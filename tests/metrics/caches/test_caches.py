@@ -1,3 +1,5 @@
+import pytest
+
 from ciboard.metrics.caches.rates import caches, compiler_caches, daily_caches
 from ciboard.metrics.executions.listing import Selection, newest, select
 from ingest.store import store
@@ -26,6 +28,7 @@ def test_hit_rate_and_restore_rate(repository):
     [row] = caches(seen)
     assert (row.step, row.tool, row.hits, row.partial_hits, row.misses) == ("Restore", "actions/cache", 2, 1, 1)
     assert (row.hit_rate, row.restore_rate, row.size_bytes) == (0.5, 0.75, 1_000_000)
+    assert row.hit_rate_margin == row.restore_rate_margin == 0
     assert [len(select(seen, Selection(cache_result=each))) for each in ("hit", "partial", "error")] == [2, 1, 0]
     assert [day.hit_rate for day in daily_caches(seen)] == [0.5]
 
@@ -38,7 +41,7 @@ def test_no_log_is_not_measured(repository):
     assert newest(seen, seen.executions, 1)[0].caches is None
 
 
-def test_a_log_read_out_of_turn_stays_out_of_the_rate(repository):
+def test_a_log_read_out_of_turn_stays_out_of_the_rate(repository, visit):
     in_turn = sorted(executions(repository, 10), key=lambda payload: sample_rank(payload["id"]))
     for payload in in_turn[:3]:
         add_log(repository, payload, *HIT)
@@ -46,6 +49,10 @@ def test_a_log_read_out_of_turn_stays_out_of_the_rate(repository):
 
     [row] = caches(window(repository))
     assert (row.hits, row.misses, row.logs_read, row.executions) == (3, 0, 3, 10)
+    assert row.hit_rate_margin == pytest.approx(0.473, abs=0.001)
+    page = visit(repository, "caches")
+    assert "in a sample, give or take 48 points" in page.answer
+    assert "± 48 points" in page.one("#caches").text
 
 
 def test_compiler_caches_stay_apart_from_archives(repository):
