@@ -4,6 +4,8 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connections, models
@@ -15,6 +17,7 @@ T = TypeVar("T")
 
 # A writer that waits for SQLite looks again this often.
 _SQLITE_RETRY_SECONDS = 0.1
+_MANY_ROWS, _LONG_BYTES = 5, 2**15
 
 
 def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
@@ -53,17 +56,35 @@ def upsert(rows: Sequence[models.Model], key: Sequence[str], update: Sequence[st
     connection, meta = connections["default"], rows[0]._meta
     quote = connection.ops.quote_name
     fields = [field for field in meta.concrete_fields if not field.primary_key]
+    table, names = quote(meta.db_table), ", ".join(quote(str(field.column)) for field in fields)
     changes = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in update)
-    statement = (
-        f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(str(field.column)) for field in fields)}) "
-        f"VALUES ({', '.join(['%s'] * len(fields))}) ON CONFLICT ({', '.join(map(quote, key))}) "
-        + (f"DO UPDATE SET {changes}" if changes else "DO NOTHING")
-    )
-    columns: list[list[Any]] = []
-    for field in fields:
-        values = [getattr(row, field.attname) for row in rows]
-        if isinstance(field, models.JSONField | models.DateField):
-            values = [field.get_db_prep_save(value, connection) for value in values]
-        columns.append(values)
+    conflict = f"ON CONFLICT ({', '.join(map(quote, key))}) DO " + (f"UPDATE SET {changes}" if changes else "NOTHING")
     with connection.cursor() as cursor:
-        cursor.executemany(statement, list(zip(*columns, strict=True)))
+        if connection.vendor == "postgresql" and _are_many_and_short(rows, fields):
+            # Postgres would parse and plan a statement for each row. One statement may update a row only once.
+            rows = list({attrgetter(*key)(row): row for row in rows}.values()) if update else rows
+            records = [{field.column: getattr(row, field.attname) for field in fields} for row in rows]
+            source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
+            cursor.execute(f"INSERT INTO {table} ({names}) {source} {conflict}", [json.dumps(records, default=_text)])
+        else:
+            source = f"VALUES ({', '.join(['%s'] * len(fields))})"
+            values = list(zip(*(_column(rows, field) for field in fields), strict=True))
+            cursor.executemany(f"INSERT INTO {table} ({names}) {source} {conflict}", values)
+
+
+def _are_many_and_short(rows: Sequence[models.Model], fields: "list[models.Field[Any, Any]]") -> bool:
+    """Long ones gain nothing from sharing a statement, which would hold them all in memory several times."""
+    binary = [field.attname for field in fields if isinstance(field, models.BinaryField)]
+    size = sum(len(getattr(row, name) or b"") for name in binary for row in rows)
+    return len(rows) >= _MANY_ROWS and size < _LONG_BYTES * len(rows)
+
+
+def _column(rows: Sequence[models.Model], field: "models.Field[Any, Any]") -> list[Any]:
+    values, connection = [getattr(row, field.attname) for row in rows], connections["default"]
+    is_adapted = isinstance(field, models.JSONField | models.DateField)
+    return [field.get_db_prep_save(value, connection) for value in values] if is_adapted else values
+
+
+def _text(value: bytes | memoryview | date) -> str:
+    """As Postgres reads what JSON has no type for."""
+    return value.isoformat() if isinstance(value, date) else f"\\x{value.hex()}"

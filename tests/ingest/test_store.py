@@ -3,7 +3,7 @@ import pytest
 from ingest.base.clock import DAY as DAY_SECONDS
 from ingest.models import DayMark, Job, Name, Run
 from ingest.models.steps import step_identities, unpack_steps
-from ingest.store import PayloadError, store
+from ingest.store import PayloadError, bulk, store
 from ingest.store.names import texts_of
 from tests.support.history import annotate, stored
 from tests.support.payloads import DAY, START, job, rerun, run, stamp
@@ -133,3 +133,14 @@ def test_steps_keep_their_identity_when_an_action_is_bumped():
         "Run npm i left-pad@2",
         "Test",
     ]
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_few_and_many_rows_are_written_alike(repository, count):
+    """On Postgres, many go as one JSON text."""
+    text, steps = "a \\ 'b' \"c\" %s \\x00 \n é 🙂", bytes(range(256))
+    fields = {"run_id": 2**62 + 1, "attempt": 1, "name_id": 0, "day": 0, "labels_id": 0, "group_id": 0, "runner_id": 0}
+    fields |= {"status": text, "steps": steps, "log": {text: [text, None, 1.5]}, "annotations": None, "is_copy": True}
+    rows = [Job(repository=repository, github_id=id_, conclusion=end, **fields) for end in "ab" for id_ in range(count)]
+    bulk.upsert(rows, ["repository_id", "github_id"], ["conclusion"])
+    assert list(Job.objects.filter(conclusion="b", annotations__isnull=True).values(*fields)) == [fields] * count
