@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
@@ -52,32 +52,31 @@ class Pager:
         query = urlencode(self._query | {"cursor": self._signer.sign_object(position)})
         return f"{self._request.build_absolute_uri('?').removesuffix('?')}?{query}"
 
-    def ranked(self, rows: Sequence[Row], key: Sequence[str]) -> tuple[Sequence[Row], str | None]:
+    def ranked(self, rows: Iterable[Row], key: Sequence[str]) -> tuple[Sequence[Row], str | None]:
         """The best rows not yet served, and the link to the rest. `key` names the fields that identify a row.
 
         Resuming from a rank would repeat or skip rows that move between pages. So a cursor names the set of
         rows already served, by their number and a digest. The set itself is too large for an address.
+        It takes no more of `rows` than the page needs, so a metric with very many can make them as it goes.
         """
-        if self.position is None and len(rows) <= self.limit:
-            return rows, None
-        hashes = _row_hashes(rows, key)
-        served = self._served(hashes)
-        fresh = list(islice((at for at, row_hash in enumerate(hashes) if row_hash not in served), self.limit + 1))
-        page = [rows[at] for at in fresh[: self.limit]]
+        hashed = _with_hashes(rows, key)
+        served = self._served(hashed)
+        fresh = list(islice((each for each in hashed if each[0] not in served), self.limit + 1))
+        page = [row for _, row in fresh[: self.limit]]
         if len(fresh) <= self.limit:
             return page, None
-        served.update(hashes[at] for at in fresh[: self.limit])
+        served.update(row_hash for row_hash, _ in fresh[: self.limit])
         packed = b"".join(sorted(served))
         if len(served) <= _MOST_ROWS_REMEMBERED:
             _remember(packed)
         return page, self.link(len(served), _digest(packed))
 
-    def _served(self, hashes: list[bytes]) -> set[bytes]:
+    def _served(self, hashed: Iterator[tuple[bytes, object]]) -> set[bytes]:
         if self.position is None:
             return set()
         count, digest = self.position
         # If its set has expired or was never stored, a cursor still works while the same rows lead the list.
-        packed = _recall(digest) or b"".join(sorted(hashes[:count]))
+        packed = _recall(digest) or b"".join(sorted(row_hash for row_hash, _ in islice(hashed, count)))
         if _digest(packed) != digest:
             fault = "The list has been reordered since the last page. Start again from the first."
             raise bad_parameters({"cursor": fault}, status=409)
@@ -98,14 +97,14 @@ def _recall(digest: str) -> bytes | None:
     return packed
 
 
-def _row_hashes(rows: Sequence[object], key: Sequence[str]) -> list[bytes]:
-    """A short digest of each row's key. Rows that share a key are told apart by their order."""
+def _with_hashes(rows: Iterable[Row], key: Sequence[str]) -> Iterator[tuple[bytes, Row]]:
+    """Each row after a short digest of its key. Rows that share a key are told apart by their order."""
     seen: Counter[str] = Counter()
-    hashes = []
-    for identity in map(ascii, map(attrgetter(*key), rows)):
+    key_of = attrgetter(*key)
+    for row in rows:
+        identity = ascii(key_of(row))
         seen[identity] += 1
-        hashes.append(hashlib.blake2b(f"{identity}{seen[identity]}".encode(), digest_size=_HASH_BYTES).digest())
-    return hashes
+        yield hashlib.blake2b(f"{identity}{seen[identity]}".encode(), digest_size=_HASH_BYTES).digest(), row
 
 
 def _digest(packed: bytes) -> str:

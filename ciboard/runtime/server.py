@@ -9,20 +9,30 @@ import signal
 import socket
 import threading
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from ipaddress import ip_address
 
 import waitress
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import CommandError
+from django.http import HttpRequest, HttpResponseBase
 from django.urls import get_resolver
 from waitress import wasyncore
+
+from ciboard.rollups.blocks.turns import taking_turns
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 _LARGEST_BODY = 26 * 2**20  # GitHub sends webhooks of up to 25 MB.
 _URL_FILE = "last-url"
+
+
+class _Handler(WSGIHandler):
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        # Any other request may hold a lock in the database, and must not wait for those that want it.
+        with taking_turns() if request.method in ("GET", "HEAD") else nullcontext():
+            return super().get_response(request)
 
 
 class Server:
@@ -33,7 +43,7 @@ class Server:
         self._stopping = False
         self._channels: dict[int, object] = {}
         self._waitress = waitress.create_server(
-            WSGIHandler(),
+            _Handler(),
             map=self._channels,
             sockets=[listener],
             ident="ciboard",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ciboard.rollups.blocks import layout
-from ciboard.rollups.blocks.digests import SameCode, in_batches, runs_of_day
+from ciboard.rollups.blocks.digests import SameCode, all_runs, in_batches, runs_of_day
 from ciboard.rollups.blocks.layout import Block
 from ciboard.rollups.blocks.merging import MergedDay
 from ciboard.rollups.blocks.pieces import NO_PIECES
@@ -42,7 +42,7 @@ def _judge_changes(repository: Repository, day: int, built_from: dict[int, int])
 
 def _judge(repository: Repository, day: int, groups: list[SameCode]) -> Block:
     digests = {run.github_id: group.digest for group in groups for run in group.runs}
-    runs = {run.github_id: run for group in groups for run in (*group.runs, *group.siblings)}
+    runs = {run.github_id: run for run in all_runs(groups)}
     stored = Job.objects.filter(repository=repository, run_id__in=bulk.among(runs))
     jobs = [job for job in stored if job.day != day or job.status == "completed"]
 

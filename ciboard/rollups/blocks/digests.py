@@ -71,6 +71,10 @@ def runs_of_day(repository: Repository, day: int) -> list[SameCode]:
     return list(groups.values())
 
 
+def all_runs(groups: list[SameCode]) -> list[Run]:
+    return [run for group in groups for run in (*group.runs, *group.siblings)]
+
+
 def in_batches(items: Iterable[_T], jobs: Callable[[_T], int]) -> Iterator[list[_T]]:
     batch, size = [], 0
     for item in items:
@@ -108,13 +112,12 @@ def _hash_groups(repository: Repository, groups: list[SameCode], sizes: Counter[
     def guessed_size(group: SameCode) -> int:
         return max(sizes[run.github_id] for run in group.runs) * (len(group.runs) + len(group.siblings))
 
+    files, pulls = _workflow_files(repository, all_runs(groups)), pull_requests_of(repository, all_runs(groups))
     for batch in in_batches(groups, guessed_size):
-        runs = [run for group in batch for run in (*group.runs, *group.siblings)]
-        of_jobs, files = _hash_jobs(repository, runs, hints), _workflow_files(repository, runs)
-        pulls = pull_requests_of(repository, runs)
+        of_jobs = _hash_jobs(repository, all_runs(batch), hints)
         for group in batch:
             facts: list[object] = [shared, len(group.runs)]
-            for run in (*group.runs, *group.siblings):
+            for run in all_runs([group]):
                 count, digest = of_jobs.get(run.github_id, (0, 0))
                 facts += _FACTS_OF_RUN(run), digest, files[run.github_id], pulls.get(run.github_id)
                 group.jobs += count

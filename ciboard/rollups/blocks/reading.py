@@ -12,6 +12,7 @@ from django.conf import settings
 
 from ciboard.rollups.blocks.packing import kinds_from_text, unpack
 from ciboard.rollups.blocks.pieces import Piece, Pieces, as_piece
+from ciboard.rollups.blocks.turns import wait_for_turn
 from ciboard.rollups.models import Rollup
 from ingest.models import Repository
 from ingest.store import bulk
@@ -39,6 +40,7 @@ _loading_parts = threading.Lock()
 
 def load_blocks(repository: Repository, first_day: int, last_day: int) -> Pieces:
     """A stale block is served until its successor is ready."""
+    wait_for_turn()
     heads = Rollup.heads.filter(repository=repository, day__range=(first_day, last_day))
     stamps = dict(heads.order_by("day").values_list("id", "stamp"))
     # Taken before any is loaded, or a window larger than the cache would push out each block just before its turn.

@@ -1,0 +1,55 @@
+"""Asking a server of its own about `benchmarks.loading`'s repository, and seeing what that costs it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import requests
+
+from benchmarks import scratch
+from benchmarks.loading import NAME
+from ciboard.access.links import sign_in_url
+
+PAGES = f"/repos/{NAME}/"
+API = f"/api/v1{PAGES}"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # the server's, without the database's if that is Postgres
+
+    def __str__(self) -> str:
+        return f"{1000 * self.seconds:6,.0f} ms ({1000 * self.cpu_seconds:6,.0f} of CPU)"
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process_id: int
+    cookies: dict[str, str]
+
+    def get(self, path: str) -> requests.Response:
+        response = requests.get(self.url + path, cookies=self.cookies, allow_redirects=False, timeout=1800)
+        if response.status_code != 200:
+            raise SystemExit(f"{path}: {response.status_code} {response.text[:500]}")
+        return response
+
+    def cost(self, path: str) -> Cost:
+        began, cpu = time.perf_counter(), scratch.cpu_seconds(self.process_id)
+        self.get(path)
+        return Cost(time.perf_counter() - began, scratch.cpu_seconds(self.process_id) - cpu)
+
+    def median_cost(self, path: str, repeats: int) -> Cost:
+        return sorted(self.cost(path) for _ in range(repeats))[repeats // 2]
+
+    def peak_megabytes(self) -> float:
+        return scratch.peak_megabytes(self.process_id)
+
+
+@contextmanager
+def new_server() -> Iterator[Server]:
+    with scratch.server_process() as (url, process_id):
+        signed_in = requests.get(sign_in_url(url), allow_redirects=False, timeout=60)
+        yield Server(url, process_id, signed_in.cookies.get_dict())
