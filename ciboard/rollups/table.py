@@ -1,6 +1,7 @@
 """One table of the rollups over many days, read a column at a time."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,9 @@ from ciboard.rollups.blocks.layout import TABLES, Column
 from ciboard.rollups.blocks.pieces import Choice, Pieces
 from ciboard.rollups.codes import UNKNOWN, StepResult
 from ciboard.stats.groups import Groups
+
+# Turning to a piece takes as long as joining this many of its rows.
+_ROWS_A_VISIT = 10_000
 
 
 class Table:
@@ -23,6 +27,8 @@ class Table:
         self._groups: dict[str, Groups] = {}
         # The columns that the table of all rows has joined so far.
         self._whole = self._columns if rows is None else {}
+        # By column, what its narrower tables have spent on picking their rows out of the pieces.
+        self._spent = Counter[str]()
 
     def __len__(self) -> int:
         return int(self._starts[-1]) if self._rows is None else len(self._rows)
@@ -35,10 +41,7 @@ class Table:
         if column in self._replaced:
             return self._replaced[column]
         if column not in self._columns:
-            if self._rows is not None and column in self._whole:
-                self._columns[column] = self._whole[column].take(self._rows)
-            else:
-                self._columns[column] = self._pieces.joined(self._name, column, self._choices())
+            self._columns[column] = self._read(column)
         return self._columns[column]
 
     def where(self, mask: Column) -> "Table":
@@ -60,10 +63,9 @@ class Table:
     def rows(self, positions: Column) -> list[dict[str, Any]]:
         """Every column of a few rows, as Python values, without joining any column whole."""
         distinct, order = np.unique(positions, return_inverse=True)
-        few, names = self._only(distinct.astype(np.intp)), list(TABLES[self._name])
-        few._replaced = {}
+        choices, names = self._only(distinct.astype(np.intp))._choices(), list(TABLES[self._name])
         names += ["ran_as"] if "job" in names else []
-        values = zip(*(few[name][order].tolist() for name in names), strict=True)
+        values = zip(*(self._pieces.joined(self._name, name, choices)[order].tolist() for name in names), strict=True)
         return [dict(zip(names, each, strict=True)) for each in values]
 
     def gpu_hours(self) -> Column:
@@ -104,9 +106,19 @@ class Table:
         """For each row of `steps`, the position of its execution in this table."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self["step_count"])
 
+    def _read(self, column: str) -> Column:
+        """Narrower tables pick their rows from the pieces, until that has cost as much as joining them all would."""
+        if self._rows is not None and column not in self._whole and self._spent[column] > self._starts[-1]:
+            self._whole[column] = self._pieces.joined(self._name, column, self._pieces.all_of(self._name))
+        if self._rows is not None and column in self._whole:
+            return self._whole[column].take(self._rows)
+        choices = self._choices()
+        self._spent[column] += len(self) + _ROWS_A_VISIT * len(choices)
+        return self._pieces.joined(self._name, column, choices)
+
     def _only(self, positions: Column) -> "Table":
         table = Table(self._name, self._pieces, positions if self._rows is None else self._rows[positions])
-        table._whole = self._whole
+        table._whole, table._spent = self._whole, self._spent
         table._replaced = {name: values[positions] for name, values in self._replaced.items()}
         return table
 
