@@ -28,10 +28,10 @@ class Cost(NamedTuple):
 class Server:
     url: str
     process_id: int
-    cookies: dict[str, str]
+    browser: requests.Session
 
     def get(self, path: str) -> requests.Response:
-        response = requests.get(self.url + path, cookies=self.cookies, allow_redirects=False, timeout=1800)
+        response = self.browser.get(self.url + path, timeout=1800)
         if response.status_code != 200:
             raise SystemExit(f"{path}: {response.status_code} {response.text[:500]}")
         return response
@@ -50,6 +50,6 @@ class Server:
 
 @contextmanager
 def new_server() -> Iterator[Server]:
-    with scratch.server_process() as (url, process_id):
-        signed_in = requests.get(sign_in_url(url), allow_redirects=False, timeout=60)
-        yield Server(url, process_id, signed_in.cookies.get_dict())
+    with scratch.server_process() as (url, process_id), requests.Session() as browser:
+        browser.get(sign_in_url(url), allow_redirects=False, timeout=60).raise_for_status()
+        yield Server(url, process_id, browser)

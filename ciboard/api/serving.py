@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import or_
@@ -29,7 +29,7 @@ class Route:
     """`metric` takes a `Window` or a `Repository`, then the path's placeholders, then `fixed` and `options` by name.
 
     It returns a dataclass (of one or several kinds), None for "not found", or a list of dataclasses, each identified
-    by the fields in `key`.
+    by the fields in `key`. Where that list can be very long it is an iterator, of which a page takes only its own.
     """
 
     path: str
@@ -48,9 +48,9 @@ class Route:
     @property
     def results(self) -> list[Any]:
         returned = get_type_hints(self.metric)["return"]
-        if bool(self.key) != (get_origin(returned) is list):
+        if bool(self.key) != (get_origin(returned) in (list, Iterator)):
             raise TypeError(f"The route {self.path} needs a key if, and only if, it is a list.")
-        kinds = get_args(returned) if get_origin(returned) in (list, UnionType) else [returned]
+        kinds = get_args(returned) if get_origin(returned) in (list, Iterator, UnionType) else [returned]
         return [kind for kind in kinds if kind is not NoneType]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.table import Table
+from ciboard.stats.groups import Groups
 from ciboard.text import formats
 
 _Number = TypeVar("_Number", int, float)
@@ -52,19 +53,16 @@ class Evidence(NamedTuple):
     def in_all(self) -> Judged:
         return Judged(int(np.count_nonzero(self.candidates & self.present)), int(np.count_nonzero(self.candidates)))
 
-    def by_group(self, group_of_row: Column, groups: int, among: Column | bool = True) -> list[Judged]:
-        candidates = self.candidates & among
-        known, of = (
-            np.bincount(group_of_row[mask], minlength=groups).tolist()
-            for mask in (candidates & self.present, candidates)
-        )
-        return list(map(Judged, known, of))
+    def by_group(self, groups: Groups, among: Column | None = None) -> list[Judged]:
+        candidates = self.candidates if among is None else self.candidates & among
+        return list(map(Judged, groups.count(candidates & self.present), groups.count(candidates)))
 
 
 def of_timeouts(table: Table) -> Evidence:
     """GitHub calls a job's timeout cancelled, and a step's failed. A limit tells the first, and a log the second."""
     outcome = table["outcome"]
-    otherwise = np.where(outcome == Outcome.CANCELLED, _has_limit(table), table["log_read"])
+    cancelled = outcome == Outcome.CANCELLED
+    otherwise = (cancelled & _has_limit(table)) | (~cancelled & table["log_read"])
     told = (outcome == Outcome.TIMEOUT) | (outcome == Outcome.SUPERSEDED)
     return Evidence(outcome != Outcome.SUCCESS, told | table["annotated"] | otherwise)
 

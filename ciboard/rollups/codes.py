@@ -1,7 +1,7 @@
 """The small whole numbers by which rollups hold outcomes and the like, and the words that users see for them."""
 
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 from ingest.logs import FAILURE_CLASSES
 
@@ -22,6 +22,10 @@ class Code(IntEnum):
     @property
     def word(self) -> str:
         return self.name.lower()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy would widen a column of bytes to 64 bits to compare it with an enum, which takes 8 times as long."""
+        return getattr(ufunc, method)(*(int(each) if isinstance(each, Code) else each for each in inputs), **options)
 
 
 class Outcome(Code):

@@ -1,16 +1,16 @@
 """One table of the rollups over many days, read a column at a time."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ciboard.rollups.blocks.layout import TABLES, Column
-from ciboard.rollups.blocks.pieces import Choice, Pieces
+from ciboard.rollups.blocks.pieces import Choice, Pieces, stretches
 from ciboard.rollups.codes import UNKNOWN, StepResult
 from ciboard.stats.groups import Groups
+from ingest.base.clock import DAY
 
 # Turning to a piece takes as long as joining this many of its rows.
 _ROWS_A_VISIT = 10_000
@@ -60,6 +60,12 @@ class Table:
             self._groups[column] = Groups(self[column])
         return self._groups[column]
 
+    def days(self) -> Groups:
+        """The rows grouped by the day on which they began."""
+        if "day" not in self._groups:
+            self._groups["day"] = Groups(self["start"] // DAY)
+        return self._groups["day"]
+
     def rows(self, positions: Column) -> list[dict[str, Any]]:
         """Every column of a few rows, as Python values, without joining any column whole."""
         distinct, order = np.unique(positions, return_inverse=True)
@@ -83,24 +89,33 @@ class Table:
         """Columns of the steps of these executions, in order. `step_owners` says whose each is."""
         return self._pieces.joined_steps(columns, self._choices())
 
-    def steps_by_day(self, *columns: str) -> Iterator[tuple[slice, dict[str, Column]]]:
-        """For each day with executions, or each piece of a large one: their positions here, and their steps."""
-        choices = self._choices()
-        ends = itertools.accumulate((self._pieces.length(self._name, choice) for choice in choices), initial=0)
-        places = itertools.starmap(slice, itertools.pairwise(ends))
-        return zip(places, self._pieces.steps(columns, choices), strict=True)
-
-    def step_places(self, steps: list[int], at_most: StepResult) -> Iterator[tuple[slice, Column]]:
-        """As `steps_by_day`, with each step's position in `steps`: one past the end for any other, or a higher result.
-
-        For counting a day at a time, which keeps the arrays within the processor's cache.
+    def step_counts(self, steps: list[int], at_most: StepResult, after: Sequence[Column | int] = (-1,)) -> Column:
+        """How often each of `steps` had such a result. There is a row for each of `after`: a moment, or one for each
+        step, after which the executions that count began.
         """
-        places = np.full(max(steps, default=0) + 2, len(steps), np.intp)
+        if not steps:
+            return np.zeros((len(after), 0), np.int64)
+        places = np.full(max(steps) + 2, len(steps), np.intp)
         places[steps] = np.arange(len(steps))
-        for day, columns in self.steps_by_day("step", "result"):
-            place = places.take(columns["step"], mode="clip")
-            place[columns["result"] > int(at_most)] = len(steps)
-            yield day, place
+        moments = [np.append(np.broadcast_to(each, len(steps)), -1) for each in after]
+        counts, choices = np.zeros((len(after), len(steps) + 1)), self._choices()
+        entire: list[Choice] = [(at, None) for at, _ in choices]
+        lists = (self._pieces.read("step_lists", name, entire) for name in ("step", "result"))
+        own = (self._pieces.read(self._name, name, choices) for name in ("list_start", "step_count", "start"))
+        for step, result, firsts, lengths, starts in zip(*lists, *own, strict=True):
+            place = np.where(result <= int(at_most), places.take(step, mode="clip"), len(steps))
+            # Executions share their lists, so each entry is counted once, with the number that use it.
+            ends, size = firsts + lengths, len(step) + 1
+            uses = np.cumsum(np.bincount(firsts, minlength=size) - np.bincount(ends, minlength=size))[:-1]
+            for row, moment in zip(counts, (each.take(place) for each in moments), strict=True):
+                row += np.bincount(place, uses * (moment < starts[0]), len(row))
+                if (amid := (starts[0] <= moment) & (moment < starts[-1])).any():
+                    before = np.append(0, np.cumsum(amid))
+                    some = np.flatnonzero(before.take(ends) > before.take(firsts))
+                    entries = stretches(firsts[some], lengths[some])
+                    later = amid[entries] & (np.repeat(starts[some], lengths[some]) > moment[entries])
+                    row += np.bincount(place[entries[later]], minlength=len(row))
+        return counts[:, :-1].astype(np.int64)
 
     def step_owners(self) -> Column:
         """For each row of `steps`, the position of its execution in this table."""

@@ -1,5 +1,6 @@
 """Counts, sums and exact percentiles by group, over whole columns."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ class Groups:
     """Rows grouped by a column of whole numbers, none negative.
 
     `keys` lists the distinct values in rising order, and every method returns one entry for each. `of_row` gives each
-    row's position in `keys`. `where` is a mask over the rows.
+    row's position in `keys`. `where` is a mask over the rows; counts also take their positions.
     """
 
     def __init__(self, column: Column) -> None:
@@ -27,6 +28,13 @@ class Groups:
         self._keys: list[int] | None = None
         self._of_row: Column | None = None
         self._sizes: Column | None = None
+
+    @classmethod
+    def whole(cls, length: int) -> "Groups":
+        """One group, even of no rows."""
+        groups = cls(np.zeros(1, np.uint8))
+        groups.narrow = np.zeros(length, np.uint8)
+        return groups
 
     @property
     def keys(self) -> list[int]:
@@ -54,8 +62,10 @@ class Groups:
             if self._sizes is None:
                 self._sizes = self._totals(None, None)
             return self._sizes
+        if where.dtype != np.bool_:
+            return np.bincount(self.narrow[where], minlength=len(self.key_column))
         if 2 * np.count_nonzero(where) > len(where):
-            return np.subtract(self.sizes(), self._totals(None, ~where))  # type: ignore[no-any-return]
+            return np.subtract(self.sizes(), self._totals(None, ~where))
         return self._totals(None, where)
 
     def sum(self, values: Column, where: Column | None = None) -> list[float]:
@@ -156,10 +166,18 @@ def _numbered(column: Column) -> tuple[Column, Column]:
     return distinct + least, looked_up(positions, column, least)
 
 
+def percentiles(values: Column, shares: Sequence[float]) -> list[float | None]:
+    """Of one column, leaving out negative values as unknown. Sorting is several times quicker than `np.quantile`."""
+    known = np.sort(values)[np.count_nonzero(values < 0) :][: np.count_nonzero(values >= 0)]
+    if not len(known):
+        return [None] * len(shares)
+    ranks = [share * (len(known) - 1) for share in shares]
+    sides = [(float(known[math.floor(rank)]), float(known[math.ceil(rank)]), rank % 1) for rank in ranks]
+    return [round(below + (above - below) * part, 6) for below, above, part in sides]
+
+
 def percentile(values: Column, share: float) -> float | None:
-    """Of one column, leaving out negative values as unknown."""
-    known = values[values >= 0]
-    return round(float(np.quantile(known, share, overwrite_input=True)), 6) if len(known) else None
+    return percentiles(values, [share])[0]
 
 
 def pair(first: Column, second: Column) -> Column:

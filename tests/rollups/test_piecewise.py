@@ -4,11 +4,13 @@ import random
 from datetime import timedelta
 from functools import partial
 
+import numpy as np
 import pytest
 import time_machine
 
 from ciboard.rollups.blocks import build, digests, reading, storing
 from ciboard.rollups.blocks.layout import TABLES
+from ciboard.rollups.codes import StepResult
 from ciboard.rollups.models import Rollup
 from ciboard.rollups.rebuilding import refresh
 from ciboard.rollups.table import Table
@@ -98,6 +100,23 @@ def test_building_change_by_change_equals_building_at_once(repository, in_pieces
                 refresh(repository)
             assert piecewise == contents(repository)
     assert was_cut
+
+
+def test_counting_steps_by_their_shared_lists_equals_counting_them_one_by_one(repository, in_pieces):
+    in_pieces.setattr(storing, "_PIECE_ROWS", 16)
+    dice, runs = random.Random(1), [run(at) for at in (*range(0, 200, 10), DAY, DAY + 1)]
+    lists = [[], *([("Fetch", "success", 1), ("Test", ending, 2)] for ending in ("success", "failure", "skipped"))]
+    store(repository, runs, [job(each, name, dice.choice(lists)) for each in runs for name in ("train", "lint")])
+    whole = window(repository).executions
+    for table in (whole, whole.where(np.arange(len(whole)) % 3 > 0)):
+        steps, starts = table.steps("step", "result"), table["start"][table.step_owners()].astype(np.int64)
+        ids = np.unique(steps["step"]).tolist()[1:]
+        after = [np.array(dice.choices(starts.tolist(), k=len(ids))) - dice.randrange(2) for _ in range(20)]
+        counted = steps["result"] <= StepResult.FAILED
+        assert table.step_counts(ids, StepResult.FAILED, after).tolist() == [
+            [np.sum(counted & (steps["step"] == id_) & (starts > at)) for id_, at in zip(ids, moments, strict=True)]
+            for moments in after
+        ]
 
 
 def add(repository, *minutes):

@@ -15,7 +15,7 @@ def test_a_long_column_gives_what_each_group_gives_alone(spacing, share_chosen):
 
     assert groups.keys == sorted(set(column.tolist()))
     assert (groups.spread(groups.key_column) == column).all()
-    assert groups.count(where) == list(map(len, own))
+    assert groups.count(where) == groups.count(np.flatnonzero(where)) == list(map(len, own))
     assert groups.sum(values, where) == [values[rows].sum() for rows in own]
     assert groups.first_row(where).tolist() == [rows[0] if len(rows) else -1 for rows in own]
     assert groups.last_row(where).tolist() == [rows[-1] if len(rows) else -1 for rows in own]

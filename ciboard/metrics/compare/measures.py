@@ -79,7 +79,7 @@ def observe(side: Window) -> Iterator[tuple[MeasureName, Observed]]:
 def _in_judged_jobs(table: Table, evidence: judged.Evidence) -> Column:
     """Evidence that one side lacks would read as a change."""
     jobs = table.groups("job")
-    enough = np.array([each.is_enough for each in evidence.by_group(jobs.of_row, len(jobs.keys))], bool)
+    enough = np.array([each.is_enough for each in evidence.by_group(jobs)], bool)
     return enough[jobs.of_row]
 
 

@@ -27,7 +27,7 @@ def main_jobs(window: Window, most: int = 8) -> list[MainJob]:
     ranked = sorted((-hours, -seconds, job) for hours, seconds, job in weights if seconds)
     chosen = [job for *_, job in ranked[:most]]
     few = window.narrowed(np.isin(table["job"], chosen))
-    names, steps, rows = window.job_names(chosen), step_durations(few), []
+    names, steps, rows = window.job_names(chosen), list(step_durations(few)), []
     for job in chosen:
         one = few.narrowed(few.executions["job"] == job)
         own = [step for step in steps if (step.workflow, step.job) == names[job]]

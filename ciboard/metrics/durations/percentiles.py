@@ -1,5 +1,6 @@
 """How long jobs take and wait: by job, by day and by step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,8 +10,12 @@ from ciboard.rollups.codes import Outcome
 from ciboard.rollups.judging.step_kinds import step_kind
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
+from ciboard.stats.grouped_rows import marked
 from ciboard.stats.groups import Groups, pair, unpair
 from ingest.base.clock import DAY, to_date
+
+# Steps are worked out for so many jobs at first, then for ever more at a time, within these bounds on memory.
+_FIRST_JOBS, _MOST_JOBS, _MOST_EXECUTIONS = 16, 1024, 200_000
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ def durations(window: Window) -> list[JobDuration]:
 
 def daily_durations(window: Window) -> list[DayDuration]:
     """Only days with executions. Filter on a job for percentiles that compare like with like."""
-    days = Groups(window.executions["start"] // DAY)
+    days = window.executions.days()
     count, successes, p50, p95, wait_p50, wait_p95, hours = _figures(window.executions, days)
     return [
         DayDuration(
@@ -116,35 +121,45 @@ def daily_durations(window: Window) -> list[DayDuration]:
     ]
 
 
-def step_durations(window: Window) -> list[StepDuration]:
+def step_durations(window: Window) -> Iterator[StepDuration]:
     """Each job's steps in the order in which they ran."""
-    steps = _successes(window).steps("step", "seconds")
-    groups, timed = Groups(steps["step"]), steps["seconds"] >= 0
-    count, total = groups.count(timed), groups.sum(steps["seconds"], timed)
-    p50, p95 = groups.percentiles(steps["seconds"], (0.5, 0.95))
-    names = window.step_names(groups.keys)
-    rows = [
-        StepDuration(*names[step], step_kind(names[step].step).name.lower(), count[at], p50[at], p95[at], total[at])
-        for at in np.argsort(groups.last_row()).tolist()
-        if count[at] and (step := groups.keys[at])
-    ]
-    return sorted(rows, key=lambda row: (row.workflow, row.job))
+    for successes in _successes_by_name(window):
+        steps = successes.steps("step", "seconds")
+        groups, timed = Groups(steps["step"]), steps["seconds"] >= 0
+        count, total = groups.count(timed), groups.sum(steps["seconds"], timed)
+        p50, p95 = groups.percentiles(steps["seconds"], (0.5, 0.95))
+        names = window.step_names(groups.keys)
+        rows = [
+            StepDuration(*names[step], step_kind(names[step].step).name.lower(), count[at], p50[at], p95[at], total[at])
+            for at in np.argsort(groups.last_row()).tolist()
+            if count[at] and (step := groups.keys[at])
+        ]
+        yield from sorted(rows, key=lambda row: (row.workflow, row.job))
 
 
-def daily_step_durations(window: Window) -> list[StepDay]:
+def daily_step_durations(window: Window) -> Iterator[StepDay]:
     """A row for each step and day, so meant for a window filtered to a job."""
-    successes = _successes(window)
-    steps = successes.steps("step", "seconds")
-    groups = Groups(pair(steps["step"], (successes["start"] // DAY)[successes.step_owners()]))
-    count, (p50,) = groups.count(steps["seconds"] >= 0), groups.percentiles(steps["seconds"], (0.5,))
-    keys = list(map(unpair, groups.keys))
-    names = window.step_names(step for step, _ in keys)
-    rows = [StepDay(*names[step], to_date(day), count[at], p50[at]) for at, (step, day) in enumerate(keys) if count[at]]
-    return sorted(rows, key=lambda row: (row.workflow, row.job, row.step, row.day))
+    for successes in _successes_by_name(window):
+        steps = successes.steps("step", "seconds")
+        groups = Groups(pair(steps["step"], (successes["start"] // DAY)[successes.step_owners()]))
+        count, (p50,) = groups.count(steps["seconds"] >= 0), groups.percentiles(steps["seconds"], (0.5,))
+        keys = list(map(unpair, groups.keys))
+        names = window.step_names(step for step, _ in keys)
+        order = sorted((names[step], day, at) for at, (step, day) in enumerate(keys) if count[at])
+        yield from (StepDay(*name, to_date(day), count[at], p50[at]) for name, day, at in order)
 
 
-def _successes(window: Window) -> Table:
-    return window.executions.where(window.executions["outcome"] == Outcome.SUCCESS)
+def _successes_by_name(window: Window) -> Iterator[Table]:
+    """Those of a few jobs at a time, in the order of their names. A page of a list then costs only its own jobs."""
+    table = window.executions
+    jobs, passed = table.groups("job"), table["outcome"] == Outcome.SUCCESS
+    names = window.job_names(jobs.keys)
+    waiting, most = np.array(sorted(range(len(names)), key=lambda at: names[jobs.keys[at]]), np.intp), _FIRST_JOBS
+    while len(waiting):
+        fitting = np.count_nonzero(np.cumsum(jobs.sizes()[waiting[:most]]) <= _MOST_EXECUTIONS)
+        batch, waiting = np.split(waiting, [max(int(fitting), 1)])
+        yield table.where(passed & jobs.spread(marked(batch, len(names))))
+        most = min(4 * most, _MOST_JOBS)
 
 
 _Percentiles = list[float | None]

@@ -10,8 +10,7 @@ from ciboard.metrics import judged
 from ciboard.metrics.judged import Judged
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.window import Window
-from ciboard.stats.groups import Groups
-from ingest.base.clock import DAY, to_date
+from ingest.base.clock import to_date
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,9 @@ def setbacks(window: Window) -> Setbacks:
 def daily_setbacks(window: Window) -> list[DaySetbacks]:
     """Only days with executions."""
     table = window.executions
-    days, outcome = Groups(table["start"] // DAY), table["outcome"]
+    days, outcome = table.days(), table["outcome"]
     masks = (None, outcome == Outcome.FAILURE, table["flake"], outcome == Outcome.TIMEOUT, table["near_miss"])
     evidence = (judged.of_timeouts(table), judged.of_flakes(table), judged.of_near_misses(table))
     columns: list[list[Any]] = list(map(days.count, masks))
-    columns += [each.by_group(days.of_row, len(days.keys)) for each in evidence]
+    columns += [each.by_group(days) for each in evidence]
     return [DaySetbacks(to_date(day), *values) for day, *values in zip(days.keys, *columns, strict=True)]

@@ -128,7 +128,8 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
     ways = pair(step, signature)
     alike = flaked | (np.isin(ways, ways[flaked]) & (signature > 0))
     last_alike = steps.last_row(alike)
-    passes, passes_inside, clean = _passes(history, steps.keys, window.first_day * DAY, start[last_alike])
+    moments = (-1, window.first_day * DAY - 1, start[last_alike])
+    passes, passes_inside, clean = history.step_counts(steps.keys, StepResult.HIDDEN, after=moments).tolist()
     earlier_failures = steps.count(np.arange(len(step)) <= last_alike[steps.of_row])
 
     # An execution's hours go to the first step that failed in it.
@@ -260,22 +261,6 @@ def _failures_of_flaky_steps(executions: Table, only: list[int] | None) -> tuple
     if only is not None:
         chosen &= np.isin(steps["step"], only)
     return red, steps["step"][chosen], flaked[chosen], red.step_owners()[chosen]
-
-
-def _passes(executions: Table, steps: list[int], since: int, after: Column) -> tuple[list[int], list[int], list[int]]:
-    """Each step's passes: in all, from `since` on, and after its own moment in `after`."""
-    moments, counts = np.append(after, 0).astype(np.uint32), np.zeros((3, len(steps) + 1), np.int64)
-    for day, place in executions.step_places(steps, at_most=StepResult.HIDDEN) if steps else ():
-        starts = executions["start"][day]
-        passed = np.bincount(place, minlength=len(moments))
-        counts[0] += passed
-        counts[1] += passed * (starts[0] >= since)
-        counts[2] += passed * (starts[0] > moments)
-        that_day = ((starts[0] <= moments) & (moments < starts[-1]))[place].nonzero()[0]
-        later = np.repeat(starts, executions["step_count"][day])[that_day] > moments[place[that_day]]
-        counts[2] += np.bincount(place[that_day[later]], minlength=len(moments))
-    total, inside, clean = counts[:, :-1].tolist()
-    return total, inside, clean
 
 
 def _moments(table: Table, positions: Column) -> list[tuple[datetime, int]]:

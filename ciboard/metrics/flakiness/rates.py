@@ -79,13 +79,8 @@ def failing_step_counts(executions: Table) -> dict[int, StepCounts]:
     if not failing.keys:
         return {}
     failures, flakes = failing.count(), failing.count(red["result"][failed] == StepResult.FLAKED)
-    counted = np.zeros(len(failing.keys) + 1, np.int64)
-    for _, places in executions.step_places(failing.keys, at_most=StepResult.FLAKED):
-        counted += np.bincount(places, minlength=len(counted))
-    return {
-        step: StepCounts(*counts)
-        for step, *counts in zip(failing.keys, counted[:-1].tolist(), failures, flakes, strict=True)
-    }
+    [counted] = executions.step_counts(failing.keys, at_most=StepResult.FLAKED).tolist()
+    return {step: StepCounts(*counts) for step, *counts in zip(failing.keys, counted, failures, flakes, strict=True)}
 
 
 def daily_flakiness(window: Window, most_steps: int = 30) -> list[StepDayFlakiness]:

@@ -40,7 +40,7 @@ def timeouts(window: Window) -> list[JobTimeouts]:
     )
     lost = jobs.sum(executions.gpu_hours(), executions["breach"] | executions["step_breach"])
     timeouts_judged, near_misses_judged = (
-        of(executions).by_group(jobs.of_row, len(jobs.keys)) for of in (judged.of_timeouts, judged.of_near_misses)
+        of(executions).by_group(jobs) for of in (judged.of_timeouts, judged.of_near_misses)
     )
     names = window.job_names(jobs.keys)
     rows = [

@@ -8,12 +8,11 @@ import numpy as np
 
 from ciboard.metrics import judged
 from ciboard.metrics.judged import Judged
-from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.judging.step_kinds import StepKind, step_kind
 from ciboard.rollups.window import JobName, Window
 from ciboard.stats.groups import Groups, ratio
-from ingest.base.clock import DAY, to_date
+from ingest.base.clock import to_date
 from ingest.store.active_rules import rules_for
 
 Dimension = Literal["workflow", "job", "pool", "event"]
@@ -116,26 +115,26 @@ class SetupStep:
 
 
 def usage(window: Window) -> Usage:
-    return Usage(**_figures(window, np.zeros(len(window.executions), np.intp), 1)[0])
+    return Usage(**_figures(window, Groups.whole(len(window.executions)))[0])
 
 
 def usage_by(window: Window, dimension: Dimension) -> list[UsageRow]:
     """Most GPU-hours first."""
-    groups = Groups(window.executions[dimension])
+    groups = window.executions.groups(dimension)
     texts = window.texts(groups.keys)
     jobs = window.job_names(groups.keys) if dimension == "job" else {}
     texts |= {id_: name.job for id_, name in jobs.items()}
     rows = [
         UsageRow(**figures, name=texts[key], workflow=jobs[key].workflow if jobs else None)
-        for key, figures in zip(groups.keys, _figures(window, groups.of_row, len(groups.keys)), strict=True)
+        for key, figures in zip(groups.keys, _figures(window, groups), strict=True)
     ]
     return sorted(rows, key=lambda row: (-row.gpu_hours_total, -row.executions, row.workflow or "", row.name))
 
 
 def daily_usage(window: Window) -> list[DayUsage]:
     """Only days with executions."""
-    days = Groups(window.executions["start"] // DAY)
-    figures = _figures(window, days.of_row, len(days.keys))
+    days = window.executions.days()
+    figures = _figures(window, days)
     return [DayUsage(**each, day=to_date(day)) for day, each in zip(days.keys, figures, strict=True)]
 
 
@@ -170,30 +169,27 @@ def setup_steps(window: Window, most: int = 100) -> list[SetupStep]:
     return sorted(rows, key=lambda row: (-row.gpu_hours, row.workflow, row.job, row.step))
 
 
-def _figures(window: Window, group_of_row: Column, groups: int) -> list[dict[str, Any]]:
+def _figures(window: Window, groups: Groups) -> list[dict[str, Any]]:
     """The fields of `Usage` for each group."""
     table = window.executions
-    hours, seconds, per_second = table.gpu_hours(), np.maximum(table["duration"], 0), table["gpus"] / 3600
+    hours, seconds, on_gpu = table.gpu_hours(), np.maximum(table["duration"], 0), table["gpus"] > 0
     flaked = table["flake"] & (table["outcome"] == Outcome.FAILURE)
-    cells = group_of_row * len(_BUCKETS) + np.where(flaked, _BUCKETS.index("flake"), table["outcome"])
-    buckets = np.bincount(cells, hours, groups * len(_BUCKETS)).astype(float).reshape(groups, len(_BUCKETS)).tolist()
+    masks = [*((table["outcome"] == each) & ~flaked for each in Outcome), flaked]
+    buckets = zip(*(groups.sum(hours, on_gpu & mask) for mask in masks), strict=True)
 
-    def sums(values: Column, where: Column | slice = slice(None)) -> list[float]:
-        found: list[float] = np.bincount(group_of_row[where], values[where], groups).astype(float).tolist()
-        return found
-
-    priced = np.flatnonzero(~np.isnan(table["price"]))
-    counts, gpu_counts = np.bincount(group_of_row, minlength=groups).tolist(), sums(table["gpus"] > 0)
-    assumed = sums(hours, table["gpus_assumed"])
+    counts, gpu_counts, assumed = groups.count(), groups.count(on_gpu), groups.sum(hours, table["gpus_assumed"])
     # Steps' clocks can disagree with their job's, but a part is never more than the whole.
-    setup, build = (sums(np.minimum(table[part], seconds) * per_second) for part in ("setup_seconds", "build_seconds"))
-    has_price, priced_hours = set(np.flatnonzero(np.bincount(group_of_row[priced])).tolist()), sums(hours, priced)
+    setup, build = (
+        groups.sum(np.minimum(table[part], seconds) * (table["gpus"] / 3600), on_gpu)
+        for part in ("setup_seconds", "build_seconds")
+    )
+    priced = ~np.isnan(table["price"])
+    has_price, priced_hours = set(np.flatnonzero(groups.sizes(priced)).tolist()), groups.sum(hours, priced)
     spent = seconds / 3600 * table["price"]
-    is_waste = (flaked | ~np.isin(table["outcome"], (Outcome.SUCCESS, Outcome.FAILURE))) & (table["gpus"] > 0)
-    costs, costs_wasted = sums(spent, priced), sums(spent, priced[is_waste[priced]])
+    is_waste = (flaked | ((table["outcome"] != Outcome.SUCCESS) & (table["outcome"] != Outcome.FAILURE))) & on_gpu
+    costs, costs_wasted = groups.sum(spent, priced), groups.sum(spent, priced & is_waste)
     currency = rules_for(window.repository).currency if has_price else None
-    on_gpu = table["gpus"] > 0
-    extents = {name: of(table).by_group(group_of_row, groups, on_gpu) for name, of in _EVIDENCE.items()}
+    extents = {name: of(table).by_group(groups, on_gpu) for name, of in _EVIDENCE.items()}
 
     figures = []
     for at, values in enumerate(buckets):
@@ -211,7 +207,7 @@ def _figures(window: Window, group_of_row: Column, groups: int) -> list[dict[str
                 "gpu_hours_build": round(build[at], 4),
                 "build_share": _share(build[at], total),
                 "executions": counts[at],
-                "gpu_executions": int(gpu_counts[at]),
+                "gpu_executions": gpu_counts[at],
                 "cost": round(costs[at], 2) if at in has_price else None,
                 "cost_wasted": round(costs_wasted[at], 2) if at in has_price else None,
                 "currency": currency if at in has_price else None,

@@ -10,7 +10,7 @@ from ciboard.metrics.judged import Judged
 from ciboard.metrics.usage.prices import Price, price_of
 from ciboard.rollups.codes import Outcome, RestoreResult
 from ciboard.rollups.window import Window
-from ciboard.stats.groups import percentile, ratio
+from ciboard.stats.groups import percentiles, ratio
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,12 @@ class Summary:
 
 def summary(window: Window) -> Summary:
     executions = window.executions
-    outcomes = np.bincount(executions["outcome"], minlength=len(Outcome)).tolist()
+    outcomes = [int(np.count_nonzero(executions["outcome"] == each)) for each in Outcome]
     results = np.bincount(whole_restores(window)["result"], minlength=len(RestoreResult)).tolist()
     on_gpu, hours = executions["gpus"] > 0, executions.gpu_hours()
     gpu_durations = executions["duration"][on_gpu & (executions["outcome"] == Outcome.SUCCESS)]
+    gpu_p50, gpu_p95 = percentiles(gpu_durations, (0.5, 0.95))
+    wait_p50, wait_p95 = percentiles(executions["wait"], (0.5, 0.95))
     return Summary(
         runs=len(window.runs),
         executions=len(executions),
@@ -62,10 +64,10 @@ def summary(window: Window) -> Summary:
         flakes=int(np.count_nonzero(executions["flake"])),
         near_misses=int(np.count_nonzero(executions["near_miss"])),
         never_started=len(window.unstarted),
-        gpu_p50_seconds=percentile(gpu_durations, 0.5),
-        gpu_p95_seconds=percentile(gpu_durations, 0.95),
-        wait_p50_seconds=percentile(executions["wait"], 0.5),
-        wait_p95_seconds=percentile(executions["wait"], 0.95),
+        gpu_p50_seconds=gpu_p50,
+        gpu_p95_seconds=gpu_p95,
+        wait_p50_seconds=wait_p50,
+        wait_p95_seconds=wait_p95,
         cache_restores=sum(results),
         cache_hits=results[RestoreResult.HIT],
         cache_hit_rate=ratio(results[RestoreResult.HIT], sum(results)),

@@ -8,6 +8,7 @@ import numpy as np
 from ciboard.rollups.blocks.layout import Block, Column, Kinds
 
 _BASE_BYTES = 8
+_UNSIGNED = {width: np.dtype(f"<u{width}") for width in (1, 2, 4, 8)}
 
 
 def pack(block: Block, tables: Kinds) -> bytes:
@@ -38,7 +39,7 @@ def pack_column(values: Column) -> bytes:
     width = next(width for width in (0, 1, 2, 4, 8) if most - least < 256**width)
     if width == values.itemsize:
         return bytes(_BASE_BYTES) + values.tobytes()
-    above = (bits - least).astype(f"<u{width}").tobytes() if width else b""
+    above = (bits - least).astype(_UNSIGNED[width]).tobytes() if width else b""
     return least.to_bytes(_BASE_BYTES, "little", signed=True) + above
 
 
@@ -48,7 +49,7 @@ def unpack_column(packed: bytes, kind: str, length: int, rows: Column | None = N
     whole, width = _bits_of(kind), (len(packed) - _BASE_BYTES) // max(length, 1)
     if not width:
         return np.full(length if rows is None else len(rows), least, whole).view(kind)
-    above = np.frombuffer(packed, f"<u{width}", length, _BASE_BYTES)
+    above = np.frombuffer(packed, _UNSIGNED[width], length, _BASE_BYTES)
     above = above if rows is None else above.take(rows)
     if width == whole.itemsize:
         return above.view(kind)

@@ -5,6 +5,7 @@ steps with the same results, so a piece keeps those two columns in `step_lists`,
 execution's begin at its `list_start`.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -70,18 +71,7 @@ class Pieces:
 
     def read(self, table: str, column: str, chosen: Sequence[Choice]) -> Iterator[Column]:
         """For each choice in turn. The column `ran_as` is `job` without any change."""
-        kind, change = self._kind(table, column), self.changes.get(column)
-        key = table, "job" if column == "ran_as" else column, kind
-        stored = [self.pieces[at].columns.get(key) for at, _ in chosen]
-        parts = self.fetch({each for each in stored if isinstance(each, int)})
-        for (at, rows), each in zip(chosen, stored, strict=True):
-            if each is None:
-                values = _unknown(kind, self.length(table, (at, rows)))
-            elif isinstance(each, int):
-                values = unpack_column(parts[each], kind, self.pieces[at].lengths[table], rows)
-            else:
-                values = each if rows is None else each.take(rows)
-            yield change(values) if change else values
+        return itertools.starmap(self._reader(table, column, chosen), chosen)
 
     def joined(self, table: str, column: str, chosen: Sequence[Choice]) -> Column:
         """Unlike `np.concatenate`, it unpacks only one piece at a time."""
@@ -94,19 +84,18 @@ class Pieces:
     def steps(self, columns: Sequence[str], chosen: Sequence[Choice]) -> Iterator[dict[str, Column]]:
         """For each choice of executions in turn, columns of their steps."""
         entire: list[Choice] = [(at, None) for at, _ in chosen]
-        listed = {name: self.read("step_lists", name, entire) for name in columns if name in LISTED}
-        others = {name: self.read("steps", name, entire) for name in columns if name not in LISTED}
         all_counts = self.read("executions", "step_count", entire)
         list_starts = self.read("executions", "list_start", chosen)
-        for (_, rows), counts, starts in zip(chosen, all_counts, list_starts, strict=True):
-            found = {name: next(pieces) for name, pieces in others.items()}
-            if rows is not None and others:
-                positions = stretches(starts_of(counts)[rows], counts[rows])
-                found = {name: values.take(positions) for name, values in found.items()}
-            if listed:
-                positions = stretches(starts, counts if rows is None else counts[rows])
-                found |= {name: next(pieces).take(positions) for name, pieces in listed.items()}
-            yield found
+        readers = {name: self._reader("step_lists" if name in LISTED else "steps", name, chosen) for name in columns}
+        for (at, rows), counts, starts in zip(chosen, all_counts, list_starts, strict=True):
+            own = counts if rows is None else counts.take(rows)
+            listed = stretches(starts, own) if readers.keys() & LISTED else None
+            others = stretches(starts_of(counts)[rows], own) if rows is not None and readers.keys() - LISTED else None
+            # The lists are short, so they are unpacked and changed before they are spread out.
+            yield {
+                name: read(at, None).take(listed) if listed is not None and name in LISTED else read(at, others)
+                for name, read in readers.items()
+            }
 
     def joined_steps(self, columns: Sequence[str], chosen: Sequence[Choice]) -> dict[str, Column]:
         length = sum(int(counts.sum()) for counts in self.read("executions", "step_count", chosen))
@@ -116,6 +105,24 @@ class Pieces:
             for name in columns:
                 whole[name][begin:end] = steps[name]
         return whole
+
+    def _reader(self, table: str, column: str, chosen: Sequence[Choice]) -> Callable[[int, Column | None], Column]:
+        """Fetches the column of the chosen pieces. The function reads any rows of one of them."""
+        kind, change = self._kind(table, column), self.changes.get(column)
+        key = table, "job" if column == "ran_as" else column, kind
+        stored = {at: self.pieces[at].columns.get(key) for at, _ in chosen}
+        parts = self.fetch({each for each in stored.values() if isinstance(each, int)})
+
+        def read(at: int, rows: Column | None) -> Column:
+            if (each := stored[at]) is None:
+                values = _unknown(kind, self.length(table, (at, rows)))
+            elif isinstance(each, int):
+                values = unpack_column(parts[each], kind, self.pieces[at].lengths[table], rows)
+            else:
+                values = each if rows is None else each.take(rows)
+            return change(values) if change else values
+
+        return read
 
     def _kind(self, table: str, column: str) -> str:
         return self.tables[table]["job" if column == "ran_as" else column]

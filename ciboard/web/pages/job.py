@@ -68,7 +68,7 @@ def show(page: Page) -> HttpResponse:
     if not len(window.executions):
         return page.render("pages/repository.html", **heading)
     [duration], [limit], facts = durations(window), timeouts(window), next(iter(job_facts(window)), None)
-    totals, steps, legs = setbacks(window), step_durations(window), matrix_legs(window, workflow, job)
+    totals, steps, legs = setbacks(window), list(step_durations(window)), matrix_legs(window, workflow, job)
     changes = [*regressions(window), *speedups(window)]
     # Legs share a limit, so the advice for one rests on them all.
     advice = [row for row in timeout_advice(with_legs(window)) if row.job == job]
@@ -87,7 +87,7 @@ def show(page: Page) -> HttpResponse:
         step_days=Chart(
             "step-days",
             "Steps by day",
-            steps_by_day(page, steps, daily_step_durations(window)),
+            steps_by_day(page, steps, list(daily_step_durations(window))),
             "Each step's median in the day's successes.",
         ),
         steps=_steps_table(page, workflow, job, steps),

@@ -99,6 +99,14 @@ def test_by_day_and_by_step(history):
     assert [row.p50_seconds for row in daily_step_durations(seen)] == [120, 240, 360, 480, 960, 1440]
 
 
+@pytest.mark.parametrize("metric", [step_durations, daily_step_durations])
+def test_steps_are_listed_alike_whether_jobs_are_taken_singly_or_together(history, metric, monkeypatch):
+    together = list(metric(window(history)))
+    monkeypatch.setattr("ciboard.metrics.durations.percentiles._MOST_EXECUTIONS", 1)
+    assert list(metric(window(history))) == together
+    assert len({(row.workflow, row.job) for row in together}) > 1
+
+
 def test_paging_executions_neither_repeats_nor_skips(history):
     seen, found, before = window(history), [], None
     while page := newest(seen, seen.executions, 4, before):
