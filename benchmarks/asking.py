@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import requests
 
@@ -35,6 +35,12 @@ class Server:
         if response.status_code != 200:
             raise SystemExit(f"{path}: {response.status_code} {response.text[:500]}")
         return response
+
+    def all_items(self, path: str) -> Iterator[dict[str, Any]]:
+        while path:
+            page = self.get(path).json()
+            yield from page["items"]
+            path = (page["next"] or "").removeprefix(self.url)
 
     def cost(self, path: str) -> Cost:
         began, cpu = time.perf_counter(), scratch.cpu_seconds(self.process_id)

@@ -6,7 +6,8 @@ import math
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from benchmarks import scratch
@@ -65,54 +66,49 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1_000_000)
     parser.add_argument("--steps", type=int, default=10)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--days", type=int, default=30, help="of the window")
+    parser.add_argument("--repeats", type=int, default=3)
     scratch.add_arguments(parser)
+    scratch.add_checkout_argument(parser)
     arguments = parser.parse_args()
     if not arguments.database_url:
         parser.error("--database-url is needed: the comparison is with Postgres")
     with scratch.installation(arguments):
-        _compare(arguments)
+        from django.db import connection
+
+        from benchmarks.loading import large_repository
+
+        large_repository(arguments.jobs, arguments.steps)
+        if "raw_jobs" not in connection.introspection.table_names():
+            _export_raw_rows()
+        _compare("durations", _DURATIONS, arguments.days, arguments.repeats)
+        _compare("flakiness", _FLAKINESS, arguments.days, arguments.repeats)
 
 
-def _compare(arguments: argparse.Namespace) -> None:
+def _compare(table: str, sql: str, days: int, repeats: int) -> None:
+    """ciboard is timed over HTTP for its first page, for which it works out every row. Each repeat has a new server."""
     from django.db import connection
 
-    from benchmarks.loading import large_repository
-    from ciboard.metrics.durations.percentiles import durations
-    from ciboard.metrics.flakiness.rates import flakiness
-    from ciboard.rollups.blocks.reading import forget_blocks
-    from ciboard.rollups.window import Filters, Window
-    from ingest.base.clock import DAY, day_number
+    from benchmarks.asking import API, new_server
+    from ingest.base.clock import DAY, day_number, today
 
-    repository = large_repository(arguments.jobs, arguments.steps)
-    if "raw_jobs" not in connection.introspection.table_names():
-        _export_raw_rows()
-    cursor = connection.cursor()
+    since, cursor, times = today() - timedelta(days - 1), connection.cursor(), []
     cursor.execute("SET work_mem = '256MB'")  # The default would make the baseline sort on disk.
-
-    def compare(metric: Callable[[Window], list[Any]], sql: str, filters: Filters) -> None:
-        def by_sql() -> list[Any]:
-            cursor.execute(sql, {"since": day_number(filters.since) * DAY})
-            return list(cursor.fetchall())
-
-        def by_rollups() -> list[Any]:
-            return metric(Window(repository, filters))
-
-        forget_blocks()
-        cold, _ = _timed(by_rollups, 1)
-        ours, found = _timed(by_rollups, arguments.repeats)
-        theirs, expected = _timed(by_sql, arguments.repeats)
-        _require_equal(
-            [tuple(getattr(row, name) for name in _FIELDS[metric.__name__].split()) for row in found], expected
-        )
-        print(
-            f"{metric.__name__}, {filters.days} days, {len(found):,} equal rows: SQL {theirs:,.0f} ms, "
-            f"ciboard {ours:,.0f} ms, {theirs / ours:.1f} times faster ({cold:,.0f} ms with nothing in memory)"
-        )
-
-    for days in (30, 90):
-        compare(durations, _DURATIONS, Filters.last(days))
-        compare(flakiness, _FLAKINESS, Filters.last(days))
+    path = f"{API}{table}?since={since}&until={today()}"
+    for repeat in range(repeats):
+        began = time.perf_counter()
+        cursor.execute(sql, {"since": day_number(since) * DAY})
+        expected, by_sql = cursor.fetchall(), time.perf_counter() - began
+        with new_server() as server:
+            times.append((by_sql, server.cost(path).seconds, server.cost(path).seconds))
+            if not repeat:
+                rows = server.all_items(f"{path}&limit=1000")
+                _require_equal([tuple(row[name] for name in _FIELDS[table].split()) for row in rows], expected)
+    theirs, first, second = (1000 * statistics.median(each) for each in zip(*times, strict=True))
+    print(
+        f"{table}, {len(expected):,} equal rows: SQL {theirs:,.0f} ms; ciboard after a restart {first:,.0f} ms, "
+        f"{theirs / first:.1f} times as fast; then {second:,.0f} ms, {theirs / second:.1f} times"
+    )
 
 
 def _export_raw_rows() -> None:
@@ -124,6 +120,7 @@ def _export_raw_rows() -> None:
 
     names = dict(Name.objects.values_list("id", "text"))
     runs = {run.github_id: run for run in Run.objects.all()}
+    step_name, words = cache(without_ref), {int(state): state.name.lower() for state in StepState}
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(_TABLES)
         for ids in bulk.batches(Job.objects.order_by("id").values_list("id", flat=True), 20_000):
@@ -135,14 +132,7 @@ def _export_raw_rows() -> None:
                 gpus = int(label[0]) if "gpu" in label else 0
                 jobs.append((job.github_id, job.run_id, job.attempt, *key, *code, gpus, job.conclusion, *times))
                 steps += [
-                    (
-                        job.github_id,
-                        *key,
-                        job.started_at,
-                        number,
-                        without_ref(names[name]),
-                        StepState(state).name.lower(),
-                    )
+                    (job.github_id, *key, job.started_at, number, step_name(names[name]), words[state])
                     for name, number, state, _, _ in unpack_steps(job.steps).tolist()
                 ]
             for table, rows in (("raw_jobs", jobs), ("raw_steps", steps)):
@@ -151,16 +141,6 @@ def _export_raw_rows() -> None:
                         copy.write_row(row)
         cursor.execute(_INDEXES)
     connection.cursor().execute("VACUUM ANALYZE")
-
-
-def _timed(work: Callable[[], list[Any]], repeats: int) -> tuple[float, list[Any]]:
-    """The median milliseconds, and the result."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = work()
-        times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times), result
 
 
 def _require_equal(found: list[tuple[Any, ...]], expected: list[tuple[Any, ...]]) -> None:

@@ -23,10 +23,11 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=28)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--memory-mb", default="512", help="CIBOARD_MEMORY_MB; version 0.1.0 needs 3000")
     scratch.add_arguments(parser)
     scratch.add_checkout_argument(parser)
     arguments = parser.parse_args()
-    with scratch.installation(arguments):
+    with scratch.installation(arguments, CIBOARD_MEMORY_MB=arguments.memory_mb):
         from benchmarks.asking import API, PAGES, new_server
         from benchmarks.copying import copy_day
         from benchmarks.loading import one_large_day

@@ -8,8 +8,8 @@ import numpy as np
 
 from ciboard.rollups.blocks.layout import TABLES, Column
 from ciboard.rollups.blocks.pieces import Choice, Pieces, stretches
-from ciboard.rollups.codes import UNKNOWN, StepResult
-from ciboard.stats.groups import Groups
+from ciboard.rollups.codes import Outcome, StepResult
+from ciboard.stats.groups import Groups, looked_up
 from ingest.base.clock import DAY
 
 # Turning to a piece takes as long as joining this many of its rows.
@@ -44,32 +44,36 @@ class Table:
             self._columns[column] = self._read(column)
         return self._columns[column]
 
+    def once(self, column: str) -> Column:
+        """A column that is not wanted again, and so is not kept."""
+        return self[column] if column in self._replaced or column in self._columns else self._read(column)
+
     def where(self, mask: Column) -> "Table":
         """The rows where `mask` is true, in the same order."""
-        return self._only(np.flatnonzero(mask))
+        return self._only(np.flatnonzero(mask).astype(np.int32))
 
     def replacing(self, columns: Mapping[str, Column]) -> "Table":
         """The same rows with other values in some columns. `rows` and the steps still give the stored ones."""
-        table = self._only(np.arange(len(self)))
+        table = self._only(np.arange(len(self), dtype=np.int32))
         table._replaced = dict(columns)
         return table
 
     def groups(self, column: str) -> Groups:
         """The rows grouped by a column. Kept, since most metrics of one page group by job."""
         if column not in self._groups:
-            self._groups[column] = Groups(self[column])
+            self._groups[column] = Groups(self.once(column))
         return self._groups[column]
 
     def days(self) -> Groups:
         """The rows grouped by the day on which they began."""
         if "day" not in self._groups:
-            self._groups["day"] = Groups(self["start"] // DAY)
+            self._groups["day"] = Groups(self.once("start") // DAY)
         return self._groups["day"]
 
     def rows(self, positions: Column) -> list[dict[str, Any]]:
         """Every column of a few rows, as Python values, without joining any column whole."""
         distinct, order = np.unique(positions, return_inverse=True)
-        choices, names = self._only(distinct.astype(np.intp))._choices(), list(TABLES[self._name])
+        choices, names = self._only(distinct.astype(np.int32))._choices(), list(TABLES[self._name])
         names += ["ran_as"] if "job" in names else []
         values = zip(*(self._pieces.joined(self._name, name, choices)[order].tolist() for name in names), strict=True)
         return [dict(zip(names, each, strict=True)) for each in values]
@@ -77,13 +81,19 @@ class Table:
     def gpu_hours(self) -> Column:
         """Of each execution; 0 where its duration is unknown."""
         if "gpu_hours" not in self._columns:
-            self._columns["gpu_hours"] = np.maximum(self["duration"], 0) * (self["gpus"] / 3600)
+            hours = self._columns["gpu_hours"] = self["gpus"] / 3600
+            hours *= np.maximum(self["duration"], 0)
         return self._columns["gpu_hours"]
+
+    def failed(self) -> Column:
+        """Whether each execution failed or timed out."""
+        failed: Column = (self["outcome"] == Outcome.FAILURE) | (self["outcome"] == Outcome.TIMEOUT)
+        return failed
 
     def ends(self) -> Column:
         """When each execution ended; its start where that is unknown."""
-        duration = self["duration"]
-        return self["start"].astype(np.int64) + np.where(duration == UNKNOWN, 0, duration)
+        ends: Column = np.add(self["start"], np.maximum(self["duration"], 0), dtype=np.int64)
+        return ends
 
     def steps(self, *columns: str) -> dict[str, Column]:
         """Columns of the steps of these executions, in order. `step_owners` says whose each is."""
@@ -126,13 +136,13 @@ class Table:
         if self._rows is not None and column not in self._whole and self._spent[column] > self._starts[-1]:
             self._whole[column] = self._pieces.joined(self._name, column, self._pieces.all_of(self._name))
         if self._rows is not None and column in self._whole:
-            return self._whole[column].take(self._rows)
+            return looked_up(self._whole[column], self._rows)
         choices = self._choices()
         self._spent[column] += len(self) + _ROWS_A_VISIT * len(choices)
         return self._pieces.joined(self._name, column, choices)
 
     def _only(self, positions: Column) -> "Table":
-        table = Table(self._name, self._pieces, positions if self._rows is None else self._rows[positions])
+        table = Table(self._name, self._pieces, positions if self._rows is None else looked_up(self._rows, positions))
         table._whole, table._spent = self._whole, self._spent
         table._replaced = {name: values[positions] for name, values in self._replaced.items()}
         return table
@@ -141,8 +151,9 @@ class Table:
         """The pieces that hold any of its rows."""
         if self._rows is None:
             return self._pieces.all_of(self._name)
-        bounds = np.searchsorted(self._rows, self._starts)
+        starts = self._starts.astype(np.int32)
+        bounds = np.searchsorted(self._rows, starts)
         return [
-            (at, self._rows[bounds[at] : bounds[at + 1]] - self._starts[at])
+            (at, self._rows[bounds[at] : bounds[at + 1]] - starts[at])
             for at in np.flatnonzero(np.diff(bounds)).tolist()
         ]

@@ -81,6 +81,7 @@ class Window:
         self.repository, self.filters, self.naming = repository, filters, naming
         self.first_day, self.last_day = clock.day_number(filters.since), clock.day_number(filters.until)
         self._entries: dict[int, tuple[int, str]] = {}
+        self._whole: dict[str, Table] = {}  # unfiltered, and shared by the windows that have the same blocks
         self._catalogs: list[Catalog] = []  # read once, for this window and all that are made from it
 
     def changed(self, **filters: Any) -> "Window":
@@ -133,7 +134,7 @@ class Window:
         table = self._table("unstarted", skip="pool")
         if self.filters.pool is None:
             return table
-        everything = Table("executions", self._blocks)
+        everything = self._whole_table("executions")
         labels = np.unique(everything["labels"][np.isin(everything["pool"], self._wanted["pool"])])
         return table.where(np.isin(table["pool"], [*labels.tolist(), *self._wanted["pool"]]))
 
@@ -210,7 +211,7 @@ class Window:
 
     def step_ids(self, step: str) -> list[int]:
         """The ids that a step's name has in the window's jobs."""
-        jobs = np.flatnonzero(np.bincount(self.executions["job"])).tolist()
+        jobs = self.executions.groups("job").keys
         if self.naming is Naming.JOB:
             return names.find(self.repository, step, jobs)
         found = names.find(self.repository, step, (each for job in jobs for each in self.series_of(job).jobs))
@@ -222,7 +223,7 @@ class Window:
         if (window.first_day, window.last_day) == (self.first_day, self.last_day):
             window._stored_blocks = self._stored_blocks
             if (naming is Naming.JOB) == (self.naming is Naming.JOB):
-                window._blocks = self._blocks
+                window._blocks, window._whole = self._blocks, self._whole
         return window
 
     def _name_of(self, series: Series) -> str:
@@ -255,13 +256,18 @@ class Window:
         if self.filters.workflow is not None:
             workflows = set(names.find(self.repository, self.filters.workflow))
         else:
-            tables = (Table(table, self._blocks) for table in ("executions", "unstarted", "restores"))
+            tables = map(self._whole_table, ("executions", "unstarted", "restores"))
             workflows = {id_ for each in tables for id_ in each.groups("workflow").keys}
         ids = set(names.find(self.repository, name, workflows))
         return ids.union(*(each.jobs for each in self.catalog.named(name).values())) if whole_series else ids
 
+    def _whole_table(self, name: str) -> Table:
+        if name not in self._whole:
+            self._whole[name] = Table(name, self._blocks)
+        return self._whole[name]
+
     def _table(self, name: str, skip: str = "") -> Table:
-        table = Table(name, self._blocks)
+        table = self._whole_table(name)
         if "unsampled" in TABLES[name] and table["unsampled"].any():
             table = table.where(~table["unsampled"])
         for column, ids in self._wanted.items():

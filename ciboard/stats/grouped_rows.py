@@ -12,13 +12,14 @@ class GroupedRows:
     """
 
     def __init__(self, groups: Groups, rows: Column) -> None:
-        group = groups.of_row[rows]
-        # NumPy sorts 16-bit numbers in linear time.
-        narrow = group.astype(np.uint16) if len(groups.keys) <= 1 << 16 else group
-        self.rows: Column = rows[np.argsort(narrow, kind="stable")]
+        group = groups.narrow[rows]
+        self.rows: Column = rows[np.argsort(group, kind="stable")]  # Up to 16 bits sort in linear time.
         self.sizes: Column = np.bincount(group, minlength=len(groups.keys))
         self.starts: Column = np.cumsum(self.sizes) - self.sizes
-        self.group: Column = np.repeat(np.arange(len(groups.keys)), self.sizes)
+
+    @property
+    def group(self) -> Column:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def of(self, group: int) -> Column:
         return self.rows[self.starts[group] : self.starts[group] + self.sizes[group]]

@@ -156,7 +156,8 @@ def _numbered(column: Column) -> tuple[Column, Column]:
     column = column.view(np.uint8) if column.dtype == np.bool_ else column
     least, most = (int(column.min()), int(column.max())) if len(column) else (0, 0)
     if most - least >= min(max(_DENSE_KEYS, 4 * len(column)), 1000 * len(column)):
-        return np.unique(column, return_inverse=True)
+        distinct, inverse = np.unique(column, return_inverse=True)
+        return distinct, inverse.astype(np.min_scalar_type(len(distinct)))
     present = np.zeros(most - least + 1, np.bool_)
     for chunk in chunks(len(column)):
         present[np.subtract(column[chunk], least, dtype=np.intp)] = True
@@ -184,6 +185,15 @@ def pair(first: Column, second: Column) -> Column:
     """One key for two columns of 31-bit numbers; `unpair` undoes it."""
     paired: Column = first.astype(np.int64) << 32 | second
     return paired
+
+
+def cross(first: Groups, second: Groups) -> Column:
+    """One key for two groupings of the same rows. `divmod` by the number of the second's groups undoes it."""
+    width = len(second.key_column)
+    keys = first.narrow.astype(np.uint32 if len(first.key_column) * width < 2**32 else np.uint64)
+    keys *= width
+    keys += second.narrow
+    return keys
 
 
 def unpair(key: int) -> tuple[int, int]:

@@ -1,8 +1,8 @@
-"""Distinct values, commonest values and rows by group."""
+"""Distinct, commonest and largest values by group, and finding rows."""
 
 import numpy as np
 
-from ciboard.stats.groups import Column, Groups, pair
+from ciboard.stats.groups import Column, Groups, chunks, looked_up, pair
 
 
 def distinct(groups: Groups, values: Column) -> list[int]:
@@ -23,9 +23,33 @@ def commonest(groups: Groups, values: Column, where: Column | None = None) -> li
     return found
 
 
+def is_repeated(ids: Column) -> Column:
+    """For each row, whether another has its id. Quicker than `Groups` where most have not."""
+    ordered, repeated = np.sort(ids), np.zeros(int(ids.max(initial=0)) + 1, np.bool_)
+    repeated[ordered[1:][ordered[1:] == ordered[:-1]]] = True
+    return looked_up(repeated, ids)
+
+
+def most_by(places: Column, count: int, values: Column, where: Column) -> Column:
+    """For each of `count` places, the largest value among its rows in `where`; 0 if that is more."""
+    most = np.zeros(count, values.dtype)
+    for chunk in chunks(len(places)):
+        np.maximum.at(most, places[chunk].astype(np.intp), values[chunk] * where[chunk])
+    return most
+
+
+def positions_in(ids: Column, wanted: Column) -> Column:
+    """Where each of `wanted` is among `ids`; -1 where it is not."""
+    found, order = np.full(len(wanted), -1, np.int32), np.argsort(ids)
+    ordered = ids[order]
+    for chunk in chunks(len(wanted)) if len(ids) else ():
+        places = np.searchsorted(ordered, wanted[chunk])
+        found[chunk] = np.where(ordered.take(places, mode="clip") == wanted[chunk], order.take(places, mode="clip"), -1)
+    return found
+
+
 def rows_by_group(groups: Groups, where: Column) -> list[Column]:
     """The positions of each group's rows, in order."""
     rows = np.flatnonzero(where)
-    # The narrowest type sorts in linear time.
-    order = np.argsort(groups.of_row[rows].astype(np.min_scalar_type(len(groups.keys))), kind="stable")
+    order = np.argsort(groups.narrow[rows], kind="stable")  # Up to 16 bits sort in linear time.
     return np.split(rows[order], np.cumsum(groups.count(where)))[:-1]

@@ -16,7 +16,7 @@ from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.changepoints import MIN_POINTS, MIN_SECONDS, MIN_SHARE, may_shift
 from ciboard.stats.grouped_rows import GroupedRows
-from ciboard.stats.groups import Groups, pair, unpair
+from ciboard.stats.groups import Groups, cross, pair, unpair
 from ciboard.stats.like_for_like import UNSURE, FairShift, fair_shifts
 from ingest.base import clock
 from ingest.base.clock import DAY
@@ -111,20 +111,20 @@ def _search(window: Window) -> _Search:
     durations, start = table["duration"], table["start"]
     # A re-run repeats old code, so it takes its run's place in the order.
     in_order = np.argsort(table["run_created"], kind="stable")
-    kinds = 2 * pools.of_row + table["cache_missed"]
-    alike = Groups(jobs.of_row * (2 * len(pools.keys)) + kinds)
+    kinds = 2 * pools.narrow.astype(np.int32) + table["cache_missed"]
+    alike = Groups(2 * cross(jobs, pools).astype(np.int64) + table["cache_missed"])
     searched: dict[int, list[int]] = defaultdict(list)
     for at in _worth_searching(GroupedRows(alike, in_order), durations):
         job, kind = divmod(alike.keys[at], 2 * len(pools.keys))
         searched[job].append(kind)
     mixed = np.bincount(np.array(alike.keys, int) // max(2 * len(pools.keys), 1), minlength=len(jobs.keys)) > 1
     by_job = GroupedRows(jobs, in_order)
-    whole = set(_worth_searching(GroupedRows(jobs, by_job.rows[mixed[by_job.group]]), durations))
+    whole = set(_worth_searching(by_job, durations, among=mixed))
 
     changes = []
     for at in sorted(searched.keys() | whole):
         job, rows = jobs.keys[at], by_job.of(at)
-        for shift in _shifts(table, rows, kinds[rows], searched[at], at in whole):
+        for shift in _shifts(table, rows, kinds[rows].astype(np.intp), searched[at], at in whole):
             since = int(start[rows[shift.index :]].min())
             if since < window.first_day * DAY or _is_one_branch(table, rows[shift.later]):
                 continue
@@ -140,7 +140,7 @@ def _comparable(successes: Table) -> Table:
     """The default branch's for each job that has enough there: pull requests' changes may never be merged."""
     jobs, on_default = successes.groups("job"), successes["on_default_branch"]
     too_few = np.array(jobs.count(on_default), int) < 2 * MIN_POINTS
-    return successes.where(on_default | too_few[jobs.of_row])
+    return successes.where(on_default | jobs.spread(too_few))
 
 
 def _of_shards(change: _Change, passes: Passes, table: Table, sides: tuple[Column, Column]) -> _Change | None:
@@ -162,9 +162,10 @@ def _of_shards(change: _Change, passes: Passes, table: Table, sides: tuple[Colum
     return replace(change, job=job, shards=tuple(are), samples=samples)
 
 
-def _worth_searching(by_job: GroupedRows, durations: Column) -> list[int]:
-    present = np.flatnonzero(by_job.sizes)
-    found: list[int] = present[may_shift(durations[by_job.rows], by_job.starts[present])].tolist()
+def _worth_searching(by_job: GroupedRows, durations: Column, among: Column | bool = True) -> list[int]:
+    sizes = by_job.sizes * among
+    present, rows = np.flatnonzero(sizes), by_job.rows[np.repeat(sizes > 0, by_job.sizes)]
+    found: list[int] = present[may_shift(durations[rows], (np.cumsum(sizes) - sizes)[present])].tolist()
     return found
 
 

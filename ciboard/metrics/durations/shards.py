@@ -62,7 +62,7 @@ class Passes:
     def _set_of(self, table: Table) -> Column:
         """For each row, the id of its set of shards; 0 for a job that is no shard."""
         set_of_job, jobs = {job: id_ for id_, shards in self.sets.items() for job in shards}, table.groups("job")
-        return np.array([set_of_job.get(job, 0) for job in jobs.keys], np.int64)[jobs.of_row]
+        return jobs.spread(np.array([set_of_job.get(job, 0) for job in jobs.keys], np.uint32))
 
     def _whole(self, shards: Table, passed: Column, window: Window) -> Column:
         """The position of each shard's last pass, in the runs where all passed, in whichever attempt."""

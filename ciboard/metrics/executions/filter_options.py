@@ -6,7 +6,6 @@ from datetime import date
 import numpy as np
 
 from ciboard.rollups.window import Window
-from ciboard.stats.groups import Groups
 from ingest.base import clock
 from ingest.models import Job, Repository
 
@@ -28,11 +27,9 @@ def filter_options(window: Window) -> FilterOptions:
     """Ignores the window's other filters, so that one can always be changed. Only jobs follow the workflow."""
     in_workflow = window.unfiltered().changed(workflow=window.filters.workflow)
     everything = in_workflow.changed(workflow=None).executions
-    columns = {name: everything[name] for name in ("branch", "event", "workflow", "pool")}
-    columns["job"] = in_workflow.executions["job"]
     busiest = {}
-    for name, column in columns.items():
-        groups = Groups(column)
+    for name in ("branch", "event", "workflow", "pool", "job"):
+        groups = (in_workflow.executions if name == "job" else everything).groups(name)
         busiest[name] = [groups.keys[at] for at in np.argsort(np.negative(groups.count()), kind="stable")[:_MOST]]
     texts = window.texts(id_ for ids in busiest.values() for id_ in ids)
     texts |= {id_: name.job for id_, name in window.job_names(busiest["job"]).items()}

@@ -7,7 +7,7 @@ from datetime import date, datetime
 import numpy as np
 
 from ciboard.rollups.blocks.layout import Column
-from ciboard.rollups.codes import CLASS_NAMES, Outcome
+from ciboard.rollups.codes import CLASS_NAMES
 from ciboard.rollups.spans import at_least, once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import JobName, Window
@@ -140,6 +140,7 @@ def daily_failure_classes(window: Window) -> list[DayFailures]:
     ]
 
 
+@once_per_window
 def in_outage(window: Window) -> Column:
     """For each of the window's executions, whether it failed in a burst of which no one runner had most."""
     longer = at_least(window, USUAL_DAYS)
@@ -147,16 +148,17 @@ def in_outage(window: Window) -> Column:
     for rows in _bursts(longer, table, _causes(table)).values():
         if 2 * max(Groups(table["runner"][rows]).count()) <= len(rows):
             ids += table["id"][rows].tolist()
-    return np.isin(window.executions["id"], ids)
+    return np.isin(window.executions["id"], ids) if ids else np.zeros(len(window.executions), bool)
 
 
 def _causes(failures: Table) -> Groups:
     return Groups(pair(failures["failure_class"], failures["signature"]))
 
 
+@once_per_window
 def _failures(window: Window) -> Table:
     table = window.executions
-    return table.where(np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT)) & ~table["mirror"])
+    return table.where(table.failed() & ~table["mirror"])
 
 
 def _sample_lines(window: Window, ids: list[int]) -> dict[tuple[int, str], str]:
@@ -185,17 +187,17 @@ def _bursts_in(window: Window, table: Table, causes: Groups) -> dict[int, Column
 
 def _bursts(window: Window, table: Table, causes: Groups) -> dict[int, Column]:
     """By cause, the positions of the failures in its burst, in order of end."""
-    order = np.lexsort((table.ends(), causes.of_row))
-    cause, ends = causes.of_row[order], table.ends()[order]
-    keys, positions = pair(cause, ends), np.arange(len(order))
+    keys = pair(causes.of_row, table.ends())
+    order = np.argsort(keys, kind="stable")
+    keys, cause, ends, positions = keys[order], causes.of_row[order], table.ends()[order], np.arange(len(order))
     within_a_day = np.searchsorted(keys, keys + DAY) - positions
     best = np.zeros(len(causes.keys), np.int64)
     np.maximum.at(best, cause, pair(within_a_day, positions))
     sizes, first, totals = best >> 32, best & 0xFFFFFFFF, np.bincount(cause)
-    starts = window.executions["start"].astype(np.int64)
+    starts = window.executions["start"]
     # A busy day has more of every failure, so the measure is that day's share of all executions.
-    began = table["start"][order[first]].astype(np.int64)
-    activity = (np.searchsorted(starts, ends[first] + DAY) - np.searchsorted(starts, began)) / max(len(starts), 1)
+    began, day_later = table["start"][order[first]], np.minimum(ends[first] + DAY, 2**32 - 1).astype(starts.dtype)
+    activity = (np.searchsorted(starts, day_later) - np.searchsorted(starts, began)) / max(len(starts), 1)
     dense = (sizes >= _BURST_FAILURES) & (sizes >= totals * np.maximum(0.5, _BURST_DENSITY * activity))
     bursts = {}
     for at in np.flatnonzero(dense & (table["signature"][order[first]] > 0)).tolist():

@@ -15,6 +15,7 @@ from ciboard.rollups.spans import at_least, end_of
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, pair
+from ciboard.stats.tallies import most_by
 from ingest.base.clock import to_datetime
 
 # Days before the window in which a streak's start is sought, in two goes since most are short.
@@ -139,7 +140,7 @@ def commit_grid(window: Window, most_commits: int = 40) -> CommitGrid:
 
 
 def _latest(window: Window, table: Table) -> Column:
-    latest: Column = table["latest"] | (table["retried_at"].astype(np.int64) >= end_of(window))
+    latest: Column = table["latest"] | (table.once("retried_at") >= end_of(window))
     return latest
 
 
@@ -148,9 +149,10 @@ def _streaks(window: Window, only: list[int] | None = None) -> dict[int, _Streak
     if only is None:
         # Only a job whose newest run has a red execution is worth sorting.
         jobs = table.groups("job")
-        newest = np.zeros(len(jobs.keys), np.int64)
-        np.maximum.at(newest, jobs.of_row, table["run_created"].astype(np.int64) * 2 + table["red"])
-        table = table.where((newest % 2 == 1)[jobs.of_row])
+        red, green = (
+            most_by(jobs.narrow, len(jobs.keys), table["run_created"], mask) for mask in (table["red"], ~table["red"])
+        )
+        table = table.where(jobs.spread(red >= green))
     else:
         table = table.where(np.isin(table["job"], only))
     order = run_by_run(table)

@@ -6,7 +6,11 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from ciboard.metrics.failures.widespread import LEAST_OTHER_CHANGES, Results, ended_at
+from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.codes import Outcome
+from ciboard.rollups.table import Table
 from ciboard.rollups.window import Naming, Window
+from ciboard.stats.tallies import most_by
 from ingest.base import clock
 from ingest.base.clock import DAY, HOUR, to_datetime
 
@@ -38,18 +42,25 @@ def outages(window: Window) -> list[Outage]:
     shown, table = recent.changed(branch=None, event=None).executions, recent.unfiltered().executions
     jobs, failures = np.unique(shown["job"][shown["red"] & ~shown["mirror"]], return_counts=True)
     found = []
-    for job in jobs[failures > LEAST_OTHER_CHANGES].tolist():
+    for job in np.intersect1d(jobs[failures > LEAST_OTHER_CHANGES], _failing_for_long(table, now)).tolist():
         results = Results(table.where(table["job"] == job))
         if not recent.is_retired(job) and (outage := _outage(recent, results, now)):
             found.append(outage)
     return sorted(found, key=lambda each: (-each.changes, each.workflow, each.job))
 
 
+def _failing_for_long(table: Table, now: int) -> Column:
+    """The jobs with a red execution that ended after their last pass, and not just now."""
+    jobs, ends = table.groups("job"), table.ends()
+    last_pass = most_by(jobs.narrow, len(jobs.keys), ends, (table["outcome"] == Outcome.SUCCESS) & (ends <= now))
+    standing = table["red"] & (ends > jobs.spread(last_pass)) & (ends <= now - _LEAST_SECONDS)
+    failing: Column = jobs.key_column[jobs.sizes(standing) > 0]
+    return failing
+
+
 def _outage(window: Window, results: Results, now: int) -> Outage | None:
     table, ends = results.table, results.ends
     standing = np.flatnonzero(table["red"] & ~table["mirror"] & (ends > max(results.last_pass(now), now - DAY)))
-    if ends[table["red"] & (ends > results.last_pass(now))].min(initial=now) > now - _LEAST_SECONDS:
-        return None
     for row in table.rows(standing[np.argsort(-ends[standing], kind="stable")]):
         if (others := len(results.elsewhere(row))) >= LEAST_OTHER_CHANGES:
             name, step = window.job_names([row["job"]])[row["job"]], window.texts([row["failed_step"]])

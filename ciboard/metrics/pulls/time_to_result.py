@@ -11,7 +11,8 @@ from ciboard.rollups.codes import Outcome
 from ciboard.rollups.spans import once_per_window, with_margins
 from ciboard.rollups.window import Window
 from ciboard.stats.grouped_rows import marked
-from ciboard.stats.groups import Groups, pair, percentile, unpair
+from ciboard.stats.groups import Groups, looked_up, pair, percentile, unpair
+from ciboard.stats.tallies import most_by, positions_in
 from ingest.base.clock import DAY, to_date
 from ingest.store import names
 
@@ -21,6 +22,7 @@ _TRIGGERS: tuple[Trigger, ...] = ("pull_request", "default_branch")
 # A later run on the same commit was set off by something else, such as a label.
 _SAME_PUSH_SECONDS = 15 * 60
 _LONGEST_SUMMARY_SECONDS = 120
+_LATE = 2**40  # after every end
 
 
 @dataclass(frozen=True)
@@ -75,61 +77,66 @@ class DecidingJob:
     result_p50_seconds: float | None
 
 
-class _Pushes:
-    """Arrays with an entry for each commit and trigger. `jobs` are first attempts, and `of_job` is each one's push.
+class _Runs:
+    """The runs that pushes set off, and what their first attempts did. Arrays have an entry for each run or job.
 
-    With `gpu`, only pushes that ran GPU jobs count. Where a label started those later, the wait begins then.
+    `of_job` is each job's run, or -1 unless it is of the first attempt of one of these.
     """
 
-    def __init__(self, window: Window, wide: Window, *, gpu: bool) -> None:
-        runs, repository = wide.runs, window.repository
+    def __init__(self, wide: Window) -> None:
+        runs, repository, jobs = wide.runs, wide.repository, wide.executions
         pull_events = [
             id_ for event in ("pull_request", "pull_request_target") for id_ in names.find(repository, event)
         ]
         pushed = runs["on_default_branch"] & np.isin(runs["event"], names.find(repository, "push"))
-        runs = runs.where((pushed | np.isin(runs["event"], pull_events)) & (runs["commit"] > 0))
-        groups = Groups(2 * runs["commit"].astype(np.int64) + runs["on_default_branch"])
+        self.table = runs = runs.where((pushed | np.isin(runs["event"], pull_events)) & (runs["commit"] > 0))
+        self.pushes = Groups(2 * runs["commit"].astype(np.int64) + runs["on_default_branch"])
+        self.jobs, self.ends, self.timed = jobs, jobs.ends(), jobs["duration"] >= 0
+        self.of_job = positions_in(runs["run_id"], jobs.once("run_id"))
+        self.of_job[jobs.once("attempt") != 1] = -1
+
+        self.on_gpus = self._having(jobs["gpus"] > 0)
+        never_started = np.isin(runs["run_id"], wide.unstarted["run_id"]) & (runs["attempts"] == 1)
+        stopped = never_started | self._having(jobs["outcome"] == Outcome.CANCELLED)
+        # A push with a failed job has its result, even if fail-fast cancelled the other matrix jobs.
+        self.stopped = (stopped & ~self._having(jobs["red"])) | self._having(jobs["outcome"] == Outcome.SUPERSEDED)
+        self.last_end = most_by(self.of_job, len(runs) + 1, self.ends, self.timed)[:-1]
+
+    def _having(self, where: Column) -> Column:
+        return marked(self.of_job[where], len(self.table) + 1)[:-1]
+
+
+class _Pushes:
+    """Arrays with an entry for each commit and trigger. `of_run` is the push of each of `runs` that counts, or -1.
+
+    With `gpu`, only pushes that ran GPU jobs count. Where a label started those later, the wait begins then.
+    """
+
+    def __init__(self, window: Window, runs: _Runs, *, gpu: bool) -> None:
+        self.runs, table, groups = runs, runs.table, runs.pushes
         self.count, self.trigger = len(groups.keys), np.array(groups.keys, int) % 2
-        created = runs["run_created"].astype(np.int64)
-        eligible = np.ones(len(runs), bool)
+        created = table["run_created"].astype(np.int64)
+        eligible = np.ones(len(table), bool)
         if gpu:
-            on_gpus = (wide.executions["gpus"] > 0) & (wide.executions["attempt"] == 1)
-            first_on_gpus = _earliest(groups, created, np.isin(runs["run_id"], wide.executions["run_id"][on_gpus]))
-            eligible = created >= first_on_gpus[groups.of_row] - _SAME_PUSH_SECONDS
+            eligible = created >= _earliest(groups, created, runs.on_gpus)[groups.of_row] - _SAME_PUSH_SECONDS
         self.began = _earliest(groups, created, eligible)
         began = self.began[groups.of_row]
         inside = (began // DAY >= window.first_day) & (began // DAY <= window.last_day)
         counted = inside & eligible & (created - _SAME_PUSH_SECONDS <= began)
-        runs, of_run = runs.where(counted), groups.of_row[counted]
+        self.of_run = np.where(counted, groups.of_row, -1)
 
-        run_of_job = _positions(runs["run_id"], wide.executions["run_id"])
-        first_attempt = (run_of_job >= 0) & (wide.executions["attempt"] == 1)
-        self.jobs = jobs = wide.executions.where(first_attempt)
-        run_of_job = run_of_job[first_attempt]
-        self.of_job, self.ends = of_run[run_of_job], jobs.ends()
-
-        never_started = np.isin(runs["run_id"], wide.unstarted["run_id"]) & (runs["attempts"] == 1)
-        stopped = never_started | marked(run_of_job[jobs["outcome"] == Outcome.CANCELLED], len(runs))
-        # A push with a failed job has its result, even if fail-fast cancelled the other matrix jobs.
-        stopped &= ~marked(run_of_job[jobs["red"]], len(runs))
-        stopped[run_of_job[jobs["outcome"] == Outcome.SUPERSEDED]] = True
-        self.superseded = marked(of_run[stopped], self.count)
-        self.unfinished = marked(of_run[~runs["finished"] & (runs["attempts"] == 1)], self.count) & ~self.superseded
-        self.seconds = self.latest_end(jobs["duration"] >= 0) - self.began
+        self.superseded = groups.sizes(counted & runs.stopped) > 0
+        running = counted & ~table["finished"] & (table["attempts"] == 1)
+        self.unfinished = (groups.sizes(running) > 0) & ~self.superseded
+        self.seconds = most_by(groups.of_row, self.count, runs.last_end, counted) - self.began
         self.measured = (self.seconds >= 0) & ~self.superseded & ~self.unfinished
-
-    def latest_end(self, where: Column) -> Column:
-        """Of each push's jobs; 0 where it has none."""
-        latest = np.zeros(self.count, np.int64)
-        np.maximum.at(latest, self.of_job, self.ends * where)
-        return latest
 
 
 @once_per_window
 def _pushes(window: Window) -> tuple[_Pushes, _Pushes]:
     """All, and those that ran GPU jobs."""
-    wide = with_margins(window, days_before=1, days_after=2)
-    return _Pushes(window, wide, gpu=False), _Pushes(window, wide, gpu=True)
+    runs = _Runs(with_margins(window, days_before=1, days_after=2))
+    return _Pushes(window, runs, gpu=False), _Pushes(window, runs, gpu=True)
 
 
 def time_to_result(window: Window) -> list[TimeToResult]:
@@ -164,24 +171,29 @@ def _by_day(pushes: _Pushes) -> dict[int, tuple[int, float | None, float | None]
 def deciding_jobs(window: Window, *, gpu_pushes: bool = False) -> list[DecidingJob]:
     """Most often last first. A brief job off the GPUs that follows others, as a summary does, is passed over."""
     pushes = _pushes(window)[gpu_pushes]
-    jobs = pushes.jobs
-    contenders = pushes.measured[pushes.of_job] & (jobs["duration"] >= 0)
-    first_end = np.full(pushes.count, np.iinfo(np.int64).max)
-    np.minimum.at(first_end, pushes.of_job[contenders], pushes.ends[contenders])
-    created = jobs["start"].astype(np.int64) - jobs["wait"].clip(0)
-    follows = (created >= first_end[pushes.of_job]) & (pushes.ends > first_end[pushes.of_job])
-    brief = jobs["duration"] + jobs["wait"].clip(0) <= _LONGEST_SUMMARY_SECONDS
-    contenders &= ~(follows & brief & (jobs["gpus"] == 0))
+    jobs, ends, places = pushes.runs.jobs, pushes.runs.ends, pushes.count + 1
+    measured = np.where(np.append(pushes.measured, False)[pushes.of_run], pushes.of_run, -1)
+    of_job = looked_up(np.append(measured, -1).astype(np.int32), pushes.runs.of_job)
+    contenders, waits = (of_job >= 0) & pushes.runs.timed, jobs["wait"].clip(0)
+    if len(
+        brief := np.flatnonzero(
+            contenders & (jobs["gpus"] == 0) & (jobs["duration"] <= _LONGEST_SUMMARY_SECONDS - waits)
+        )
+    ):
+        first_end = (_LATE - most_by(of_job, places, _LATE - ends, contenders))[of_job[brief]]
+        created = jobs["start"][brief].astype(np.int64) - waits[brief]
+        contenders[brief[(created >= first_end) & (ends[brief] > first_end)]] = False
 
-    tied = np.flatnonzero(contenders & (pushes.ends == pushes.latest_end(contenders)[pushes.of_job]))
-    decided, first = np.unique(pushes.of_job[tied], return_index=True)
+    tied = np.flatnonzero(contenders & (ends == looked_up(most_by(of_job, places, ends, contenders), of_job)))
+    decided, first = np.unique(of_job[tied], return_index=True)
     last = tied[first]
-    runner_up = pushes.latest_end(contenders & ~marked(last, len(jobs)))[decided]
+    contenders[last] = False
+    runner_up = most_by(of_job, places, ends, contenders)[decided]
     groups = Groups(pair(pushes.trigger[decided], jobs["job"][last]))
     lead, wait, duration, result = (
         groups.percentiles(seconds, (0.5,))[0]
         for seconds in (
-            np.where(runner_up, pushes.ends[last] - runner_up, -1),
+            np.where(runner_up, ends[last] - runner_up, -1),
             jobs["wait"][last],
             jobs["duration"][last],
             pushes.seconds[decided],
@@ -203,12 +215,3 @@ def _earliest(groups: Groups, moments: Column, where: Column) -> Column:
     earliest = np.full(len(groups.keys), np.iinfo(np.int64).max)
     np.minimum.at(earliest, groups.of_row[where], moments[where])
     return earliest
-
-
-def _positions(ids: Column, wanted: Column) -> Column:
-    """Where each of `wanted` is among `ids`; -1 where it is not."""
-    if not len(ids):
-        return np.full(len(wanted), -1)
-    order = np.argsort(ids)
-    found = order.take(np.searchsorted(ids[order], wanted), mode="clip")
-    return np.where(ids[found] == wanted, found, -1)

@@ -122,6 +122,8 @@ def pools(window: Window) -> list[Pool]:
 
 def troubled_pools(window: Window) -> list[Pool]:
     """Those that are backed up or dead. Their capacity is left null."""
+    if not unfinished(window).with_status("queued") and not len(window.unstarted):
+        return []
     return [row for row in pool_queues(window) if row.backed_up or row.dead]
 
 

@@ -12,9 +12,9 @@ from ciboard.rollups.codes import CLASS_NAMES, Outcome
 from ciboard.rollups.spans import once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
-from ciboard.stats.groups import Groups
+from ciboard.stats.groups import Groups, cross
 from ciboard.stats.proportions import excess_p_value, rate_change_point
-from ciboard.stats.tallies import commonest
+from ciboard.stats.tallies import commonest, is_repeated
 from ingest.base.clock import HOUR, to_datetime
 
 _SUSPECT_BELOW = 0.001
@@ -72,13 +72,12 @@ class _Peers:
     """Executions in cells of one runner and job."""
 
     def __init__(self, runners: Groups, jobs: Groups) -> None:
-        cells = Groups(runners.of_row * len(jobs.keys) + jobs.of_row)
-        self.cell_of_row = cells.of_row
-        self.runner, self._job = np.divmod(np.array(cells.keys, np.intp), max(len(jobs.keys), 1))
+        self.cells = Groups(cross(runners, jobs))
+        self.runner, self._job = np.divmod(self.cells.key_column.astype(np.intp), max(len(jobs.keys), 1))
 
-    def split(self, values: Column) -> tuple[Column, Column]:
-        """For each cell, the sum over its own executions, and that over other runners' of its job."""
-        own = np.bincount(self.cell_of_row, values)
+    def split(self, where: Column | None = None, values: Column | None = None) -> tuple[Column, Column]:
+        """For each cell, the count or sum over its own executions, and that over other runners' of its job."""
+        own = np.array(self.cells.sizes(where) if values is None else self.cells.sum(values, where), float)
         return own, np.bincount(self._job, own)[self._job] - own
 
     def by_runner(self, values: Column) -> Column:
@@ -89,7 +88,7 @@ class _Peers:
 def runners(window: Window) -> list[Runner]:
     """Suspects first, then the most failures."""
     table, fleet_ = window.executions, fleet(window)
-    groups, failed, comparisons = fleet_.groups, _failed(table), _comparisons(window)
+    groups, failed, comparisons = fleet_.groups, table.failed(), _comparisons(window)
     pools, causes = commonest(groups, table["pool"]), commonest(groups, table["failure_class"], failed)
     pool_names, last_seen = window.texts(pools), table.ends()[groups.last_row()].tolist()
     executions, failures, busy = groups.count(), groups.count(failed), groups.sum(np.maximum(table["duration"], 0))
@@ -127,29 +126,23 @@ def suspects(window: Window) -> list[Runner]:
 
 def excess_failure_hours(window: Window) -> Column:
     """For each of the window's executions, its part of the GPU-hours that suspect runners lost beyond the expected."""
-    table, groups, failed = window.executions, fleet(window).groups, _failed(window.executions)
+    table, groups, failed = window.executions, fleet(window).groups, window.executions.failed()
     shares, failures = np.zeros(len(groups.keys)), groups.count(failed)
     for at, comparison in _comparisons(window).items():
         if comparison.p_value < _SUSPECT_BELOW:
             shares[at] = comparison.excess / failures[at]
-    hours: Column = table.gpu_hours() * failed * shares[groups.of_row]
+    hours: Column = table.gpu_hours() * failed * groups.spread(shares)
     return hours
 
 
 @once_per_window
 def fleet(window: Window) -> Fleet:
     """The window's executions by persistent runner."""
-    ids = window.executions["runner"]
-    every = Groups(ids)
-    groups = Groups(ids * (np.bincount(every.of_row) > 1)[every.of_row])
+    ids = window.executions.once("runner")
+    groups = Groups(ids * is_repeated(ids))
     names = window.texts(groups.keys)
     is_machine = [id_ > 0 and not _HOSTED_NAME.fullmatch(names[id_]) for id_ in groups.keys]
     return Fleet(groups, names, np.array(is_machine, bool))
-
-
-def _failed(table: Table) -> Column:
-    failed: Column = (table["outcome"] == Outcome.FAILURE) | (table["outcome"] == Outcome.TIMEOUT)
-    return failed
 
 
 @once_per_window
@@ -161,8 +154,8 @@ def _peers(window: Window) -> _Peers:
 def _comparisons(window: Window) -> dict[int, _Comparison]:
     """By position in the fleet, for the machines that can be compared."""
     peers = _peers(window)
-    tries, peer_tries = peers.split(np.ones(len(window.executions)))
-    failures, peer_failures = peers.split(_failed(window.executions))
+    tries, peer_tries = peers.split()
+    failures, peer_failures = peers.split(window.executions.failed())
     tries, failures = tries * (peer_tries > 0), failures * (peer_tries > 0)
     # Smooth each job's rate with one extra execution at the peers' overall rate, so that it is never 0 or 1.
     overall = (peers.by_runner(peer_failures) + 0.5) / (peers.by_runner(peer_tries) + 1)
@@ -192,7 +185,7 @@ def _stands_out(window: Window) -> Column:
     """
     peers, counted = _peers(window), ~in_outage(window)
     tries, peer_tries = peers.split(counted)
-    failures, peer_failures = peers.split(_failed(window.executions) & counted)
+    failures, peer_failures = peers.split(window.executions.failed() & counted)
     total = np.maximum(tries + peer_tries, 1)
     joint = (failures + peer_failures) / total
     surplus = peers.by_runner(failures - tries * joint)
@@ -206,9 +199,9 @@ def _slowness(window: Window) -> list[float | None]:
     table, groups, peers = window.executions, fleet(window).groups, _peers(window)
     passed = (table["outcome"] == Outcome.SUCCESS) & (table["duration"] > 0)
     seconds = np.where(passed, table["duration"], 1)
-    passes, logs = peers.split(passed)[1], peers.split(np.log(seconds))[1]
-    timed = passed & (passes > 0)[peers.cell_of_row]
-    typical = np.exp(logs / np.maximum(passes, 1))[peers.cell_of_row]
+    passes, logs = peers.split(passed)[1], peers.split(values=np.log(seconds))[1]
+    timed = passed & peers.cells.spread(passes > 0)
+    typical = peers.cells.spread(np.exp(logs / np.maximum(passes, 1)))
     [medians] = groups.percentiles(np.rint(1000 * seconds.astype(float) / typical).astype(np.int64), [0.5], timed)
     return [
         round(median / 1000, 3) if median is not None and count >= _LEAST_TIMED else None

@@ -90,7 +90,7 @@ def hours_saved_by_limit(window: Window) -> Column:
     }
     jobs = executions.groups("job")
     lower, present = np.array([lowered.get(job, (0, 0)) for job in jobs.keys], float).reshape(-1, 2).T
-    return hours_cut(executions["duration"], executions["gpus"], lower[jobs.of_row], present[jobs.of_row])
+    return hours_cut(executions["duration"], executions["gpus"], jobs.spread(lower), jobs.spread(present))
 
 
 def limit_points(window: Window, most: int = 2000) -> list[LimitPoint]:
@@ -119,11 +119,11 @@ def _cases(window: Window) -> list[_Case]:
     limits = executions["limit"][newest]
     timeouts = defaultdict(list)
     for diagnosis in diagnose(executions, jobs):
-        timeouts[int(jobs.of_row[diagnosis.row])].append(diagnosis)
+        timeouts[int(jobs.narrow[diagnosis.row])].append(diagnosis)
     drifting = drifts(executions, jobs, limits)
 
     # Near misses under a limit that has since been raised are not counted.
-    passed = (executions["outcome"] == Outcome.SUCCESS) & (executions["limit"] == limits[jobs.of_row])
+    passed = (executions["outcome"] == Outcome.SUCCESS) & (executions["limit"] == jobs.spread(limits))
     near = np.array(jobs.count(passed & executions["near_miss"]), int)
     tight = near >= np.maximum(_LEAST_NEAR_MISSES, _LEAST_NEAR_SHARE * np.array(jobs.count(passed)))
     unlimited = np.isin(source[newest], (LimitSource.DEFAULT, LimitSource.DEFAULT_APPROXIMATE))

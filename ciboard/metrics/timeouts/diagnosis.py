@@ -38,7 +38,7 @@ def diagnose(executions: Table, jobs: Groups) -> list[Diagnosis]:
     timed_out = executions["outcome"] == Outcome.TIMEOUT
     if not timed_out.any():
         return []
-    troubled = np.array(jobs.count(timed_out), bool)[jobs.of_row]
+    troubled = jobs.spread(jobs.sizes(timed_out) > 0)
     passes = GroupedRows(jobs, np.flatnonzero(troubled & (executions["outcome"] == Outcome.SUCCESS)))
     recent = marked(passes.newest(_USUAL_PASSES), len(executions))
     timeouts, rows = executions.where(timed_out), np.flatnonzero(timed_out)

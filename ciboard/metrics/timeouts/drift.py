@@ -32,11 +32,11 @@ def drifts(executions: Table, jobs: Groups, limits: Column) -> dict[int, Drift]:
     """By position in `jobs`: those whose slower passes (p90) will reach their limit, in minutes, within the horizon."""
     duration = executions["duration"]
     passed = (executions["outcome"] == Outcome.SUCCESS) & (duration >= 0)
-    halfway = np.array(jobs.count(passed & (duration >= (30 * limits)[jobs.of_row])), int) >= _LEAST_PASSES // _PARTS
+    halfway = np.array(jobs.count(passed & (duration >= jobs.spread(30 * limits))), int) >= _LEAST_PASSES // _PARTS
     watched = halfway & (np.array(jobs.count(passed), int) >= _LEAST_PASSES)
     if not watched.any():
         return {}
-    by_job = GroupedRows(jobs, np.flatnonzero(passed & watched[jobs.of_row]))
+    by_job = GroupedRows(jobs, np.flatnonzero(passed & jobs.spread(watched)))
     parts = Groups(by_job.group * _PARTS + by_job.ranks() * _PARTS // np.repeat(by_job.sizes, by_job.sizes))
     start = executions["start"][by_job.rows]
     low, median, high, slow = quantiles(parts, duration[by_job.rows], (0.25, 0.5, 0.75, 0.9)).reshape(4, -1, _PARTS)

@@ -10,6 +10,7 @@ from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import most_by
 from ingest.base.clock import DAY, to_date
 
 LEAST_FITTED, LEAST_TESTED = 10, 5
@@ -57,39 +58,41 @@ def roomy_minutes(seconds: float) -> int:
 def fit_limits(window: Window) -> dict[int, Fit]:
     """By job id. Ignores all filters but the days: a limit applies to every leg, branch and pool alike."""
     table = window.unfiltered().executions
-    jobs, duration, start = table.groups("job"), table["duration"], table["start"].astype(np.int64)
-    newest, defined = jobs.last_row(), jobs.last_row(table["definition"] > 0)
+    jobs, duration, start = table.groups("job"), table["duration"], table["start"]
+    definitions = table.once("definition")
+    newest, defined = jobs.last_row(), jobs.last_row(definitions > 0)
     limits = table["limit"][newest]
     # One line sets the limit of all jobs of a definition, so they are fitted as a family.
-    families = Groups(np.where(defined >= 0, table["definition"][defined], jobs.keys))
+    families = Groups(np.where(defined >= 0, definitions[defined], jobs.keys))
     family, count = families.of_row, len(families.keys)
 
-    def most(positions: Column, values: Column, size: int = count, least: int = 0) -> Column:
-        found = np.full(size, least, np.int64)
+    def most(positions: Column, values: Column, least: int = 0) -> Column:
+        found = np.full(count, least, np.int64)
         np.maximum.at(found, positions, values.astype(np.int64))
         return found
 
-    first, last = -most(family, -start[jobs.first_row()], least=-(2**40)), most(family, start[newest])
+    first, last = -most(family, -start[jobs.first_row()].astype(np.int64), least=-(2**40)), most(family, start[newest])
     split = first + (_FITTED_SHARE * (last - first)).astype(np.int64)
-    of_row = family[jobs.of_row]
-    tested, passed = start > split[of_row], (table["outcome"] == Outcome.SUCCESS) & (duration >= 0)
-    # Two cells for each family: the passes that it is fitted on, and those that it is tested on.
-    cells, seconds = (2 * of_row + tested)[passed], duration[passed]
-    passes, longest = np.bincount(cells, minlength=2 * count).reshape(-1, 2), most(cells, seconds, 2 * count)
-    fitted = np.array([roomy_minutes(each) for each in longest[::2].tolist()], int)
+    tested = start > jobs.spread(split[family].astype(start.dtype))
+    passed = (table["outcome"] == Outcome.SUCCESS) & (duration >= 0)
+    # Two columns: the passes that a family is fitted on, and those that it is tested on.
+    sides = passed & ~tested, passed & tested
+    passes = np.column_stack([np.bincount(family, jobs.sizes(side), count) for side in sides]).astype(int)
+    longest = np.column_stack([most(family, most_by(jobs.narrow, len(family), duration, side)) for side in sides])
+    fitted = np.array([roomy_minutes(each) for each in longest[:, 0].tolist()], int)
     # If later passes come too close to that limit, try double: it may still be well under the default six hours.
-    fitted = np.where(longest[1::2] < _TOO_CLOSE * 60 * fitted, fitted, 2 * fitted)
+    fitted = np.where(longest[:, 1] < _TOO_CLOSE * 60 * fitted, fitted, 2 * fitted)
     enough = (passes[:, 0] >= LEAST_FITTED) & (passes[:, 1] >= LEAST_TESTED)
-    holds = enough & (longest[1::2] < _TOO_CLOSE * 60 * fitted)
+    holds = enough & (longest[:, 1] < _TOO_CLOSE * 60 * fitted)
     advised = holds[family] & (fitted[family] <= _MOST_KEPT * limits)
 
-    over = np.flatnonzero(tested & (duration > (60 * fitted)[of_row]))
-    owners = jobs.of_row[over]
-    hours = hours_cut(duration[over], table["gpus"][over], fitted[of_row[over]], limits[owners])
+    over = np.flatnonzero(tested & (duration > jobs.spread((60 * fitted)[family])))
+    owners = jobs.narrow[over]
+    hours = hours_cut(duration[over], table["gpus"][over], fitted[family[owners]], limits[owners])
     saved = np.bincount(owners, hours, len(jobs.keys)).astype(float).tolist()
-    killed = np.bincount(of_row[over[passed[over]]], minlength=count).tolist()
+    killed = np.bincount(family[owners[passed[over]]], minlength=count).tolist()
 
-    legs, longest_passes = np.bincount(family).tolist(), longest.reshape(-1, 2).max(axis=1).tolist()
+    legs, longest_passes = np.bincount(family).tolist(), longest.max(axis=1).tolist()
     minutes, counts, days = fitted.tolist(), passes.tolist(), (split // DAY).tolist()
     fits = {}
     for job, at, lower, gain in zip(jobs.keys, family.tolist(), advised.tolist(), saved, strict=True):

@@ -13,6 +13,7 @@ from ciboard.rollups.spans import once_per_window, with_margins
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Naming, Window
 from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import positions_in
 from ingest.base.clock import HOUR
 from ingest.models import Run
 from ingest.store import names
@@ -98,10 +99,10 @@ def recorded(window: Window) -> Recorded:
     tried = shown["commit"][~shown["on_default_branch"]]
     table = wide.executions.where(np.isin(wide.executions["commit"], tried))
     runs = _runs(wide, table)
-    start, rows = table["start"].astype(np.int64), _positions(shown["id"], table["id"])
+    start, rows = table["start"].astype(np.int64), positions_in(shown["id"], table["id"])
     jobs = Jobs(
         id=table["id"],
-        run=_positions(runs.id, table["run_id"]),
+        run=positions_in(runs.id, table["run_id"]).astype(np.intp),
         attempt=table["attempt"].astype(np.int64),
         series=table["job"],
         matrix=_matrices(wide, table),
@@ -112,7 +113,7 @@ def recorded(window: Window) -> Recorded:
         has_end=table["duration"] >= 0,
         gpus=table["gpus"],
         passed=table["outcome"] == Outcome.SUCCESS,
-        failed=np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT)),
+        failed=table.failed(),
         flake=table["flake"],
         counted=rows >= 0,
     )
@@ -159,12 +160,3 @@ def _matrices(wide: Window, table: Table) -> Column:
         caller, _, name = called[id_].job.rpartition(" / ")
         of_job.append(numbers.setdefault((caller, name.partition(" (")[0]), len(numbers)))
     return np.array(of_job, np.int64)[jobs.of_row]
-
-
-def _positions(ids: Column, wanted: Column) -> Column:
-    """Of each wanted id among `ids`; -1 where it is not there."""
-    if not len(ids):
-        return np.full(len(wanted), -1)
-    order = np.argsort(ids)
-    found = order[np.minimum(np.searchsorted(ids[order], wanted), len(ids) - 1)]
-    return np.where(ids[found] == wanted, found, -1)

@@ -79,6 +79,8 @@ class Catalog:
 
     def applied_to(self, pieces: Pieces) -> Pieces:
         """Their jobs and steps are mapped. The column `ran_as` keeps each job's own id."""
+        if not len(self._targets):
+            return pieces
         return pieces.changing(job=self.mapped, step=self.mapped, failed_step=self.mapped)
 
 
