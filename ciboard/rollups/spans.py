@@ -11,6 +11,7 @@ from ingest.base import clock
 from ingest.base.clock import DAY
 
 _T = TypeVar("_T")
+_Of = TypeVar("_Of")
 
 WEEK = 7 * DAY
 # A change on a window's first day needs this much history to stand out from.
@@ -41,12 +42,15 @@ def weeks_since(window: Window, moment: float) -> float:
     return max(min(end_of(window), clock.now()) - moment, min(WEEK, window.filters.days * DAY)) / WEEK
 
 
-def once_per_window(work: Callable[[Window], _T]) -> Callable[[Window], _T]:
-    """For what several metrics of one page share. The result must not refer to the window, or neither is freed."""
-    results: WeakKeyDictionary[Window, _T] = WeakKeyDictionary()
+def once_per_window(work: Callable[[_Of], _T]) -> Callable[[_Of], _T]:
+    """For what several metrics of one page share. It takes a window, or what is made from one for the same request.
+
+    The result must not refer to that, or neither is freed.
+    """
+    results: WeakKeyDictionary[_Of, _T] = WeakKeyDictionary()
 
     @wraps(work)
-    def remembered(window: Window) -> _T:
+    def remembered(window: _Of) -> _T:
         if window not in results:
             results[window] = work(window)
         return results[window]

@@ -9,6 +9,7 @@ import numpy as np
 from ciboard.rollups.blocks.layout import TABLES, Column
 from ciboard.rollups.blocks.pieces import Choice, Pieces, stretches
 from ciboard.rollups.codes import Outcome, StepResult
+from ciboard.stats.grouped_rows import GroupedRows
 from ciboard.stats.groups import Groups, looked_up
 from ingest.base.clock import DAY
 
@@ -25,6 +26,7 @@ class Table:
         self._columns: dict[str, Column] = {}
         self._replaced: dict[str, Column] = {}
         self._groups: dict[str, Groups] = {}
+        self._grouped_rows: dict[str, GroupedRows] = {}
         # The columns that the table of all rows has joined so far.
         self._whole = self._columns if rows is None else {}
         # By column, what its narrower tables have spent on picking their rows out of the pieces.
@@ -63,6 +65,12 @@ class Table:
         if column not in self._groups:
             self._groups[column] = Groups(self.once(column))
         return self._groups[column]
+
+    def rows_by(self, column: str) -> GroupedRows:
+        """The positions of each of those groups' rows. Kept too."""
+        if column not in self._grouped_rows:
+            self._grouped_rows[column] = GroupedRows(self.groups(column), np.arange(len(self), dtype=np.int32))
+        return self._grouped_rows[column]
 
     def days(self) -> Groups:
         """The rows grouped by the day on which they began."""

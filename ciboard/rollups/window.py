@@ -81,6 +81,7 @@ class Window:
         self.repository, self.filters, self.naming = repository, filters, naming
         self.first_day, self.last_day = clock.day_number(filters.since), clock.day_number(filters.until)
         self._entries: dict[int, tuple[int, str]] = {}
+        self._ids: dict[str, list[int]] = {}
         self._whole: dict[str, Table] = {}  # unfiltered, and shared by the windows that have the same blocks
         self._catalogs: list[Catalog] = []  # read once, for this window and all that are made from it
 
@@ -153,6 +154,12 @@ class Window:
             self._entries.update(names.entries_of(missing))
         return {id_: self._entries[id_][1] for id_ in ids}
 
+    def ids_of(self, text: str) -> list[int]:
+        """Of a workflow, an event or the like: one, or none if it is not known."""
+        if text not in self._ids:
+            self._ids[text] = names.find(self.repository, text)
+        return self._ids[text]
+
     @property
     def catalog(self) -> Catalog:
         if not self._catalogs:
@@ -219,7 +226,7 @@ class Window:
 
     def _derived(self, filters: Filters, naming: Naming) -> "Window":
         window = Window(self.repository, filters, naming)
-        window._entries, window._catalogs = self._entries, self._catalogs
+        window._entries, window._ids, window._catalogs = self._entries, self._ids, self._catalogs
         if (window.first_day, window.last_day) == (self.first_day, self.last_day):
             window._stored_blocks = self._stored_blocks
             if (naming is Naming.JOB) == (self.naming is Naming.JOB):
@@ -242,7 +249,7 @@ class Window:
     def _wanted(self) -> dict[str, list[int]]:
         """For each filtered column, the ids that pass."""
         texts = {column: getattr(self.filters, column) for column in ("event", "workflow", "pool", "branch")}
-        wanted = {column: names.find(self.repository, text) for column, text in texts.items() if text is not None}
+        wanted = {column: self.ids_of(text) for column, text in texts.items() if text is not None}
         chosen = []
         if self.filters.job is not None:
             chosen.append(self._job_ids(self.filters.job, whole_series=self.naming is not Naming.JOB))
@@ -254,7 +261,7 @@ class Window:
 
     def _job_ids(self, name: str, *, whole_series: bool) -> set[int]:
         if self.filters.workflow is not None:
-            workflows = set(names.find(self.repository, self.filters.workflow))
+            workflows = set(self.ids_of(self.filters.workflow))
         else:
             tables = map(self._whole_table, ("executions", "unstarted", "restores"))
             workflows = {id_ for each in tables for id_ in each.groups("workflow").keys}

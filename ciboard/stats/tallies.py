@@ -30,6 +30,12 @@ def is_repeated(ids: Column) -> Column:
     return looked_up(repeated, ids)
 
 
+def largest_first(groups: Groups, values: Column, where: Column) -> list[tuple[int, float]]:
+    """Each key with its sum, unless that is 0."""
+    sums = zip(groups.keys, groups.sum(values, where), strict=True)
+    return sorted((each for each in sums if each[1]), key=lambda each: -each[1])
+
+
 def most_by(places: Column, count: int, values: Column, where: Column) -> Column:
     """For each of `count` places, the largest value among its rows in `where`; 0 if that is more."""
     most = np.zeros(count, values.dtype)

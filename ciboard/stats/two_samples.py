@@ -8,6 +8,9 @@ import numpy as np
 from ciboard.stats.groups import Column
 from ciboard.stats.proportions import rate_drop_p_value
 
+# A first p-value above this is given as it is: the second could only raise it, and takes far longer.
+_PLAINLY_CHANCE = 0.1
+
 
 class Sample(NamedTuple):
     """Values with the same `cluster` may share their luck. It needs two clusters at least."""
@@ -27,20 +30,24 @@ def chance_of_means(one: Sample, other: Sample) -> float:
     """The larger of two p-values: with the values taken as independent, and by their clusters."""
     spread = np.concatenate([one.values, other.values]).var(ddof=1) * (1 / len(one.values) + 1 / len(other.values))
     gap = abs(one.values.mean() - other.values.mean())
-    return max(_two_sided(gap / math.sqrt(spread)), _by_clusters(one, other)) if spread else 1.0
+    return _or_by_clusters(_two_sided(gap / math.sqrt(spread)), one, other) if spread else 1.0
 
 
 def chance_of_rates(one: Sample, other: Sample) -> float:
     """Likewise for values of 0 and 1, with Fisher's exact test as the first."""
-    low, high = sorted((one, other), key=lambda each: each.values.mean())
-    exact = 2 * rate_drop_p_value(int(high.values.sum()), len(high.values), int(low.values.sum()), len(low.values))
-    return min(max(exact, _by_clusters(one, other)), 1.0)
+    counts = ((int(np.count_nonzero(each.values)), len(each.values)) for each in (one, other))
+    low, high = sorted(counts, key=lambda each: each[0] / each[1])
+    return min(_or_by_clusters(2 * rate_drop_p_value(*high, *low), one, other), 1.0)
 
 
 def largest_accepted(chances: list[float], tests: int, false_share: float) -> float:
     """Benjamini and Hochberg's limit for p-values, or -1. Those of the `tests` that are left out count as 1."""
     passing = (chance for rank, chance in enumerate(sorted(chances), 1) if chance <= false_share * rank / tests)
     return max(passing, default=-1.0)
+
+
+def _or_by_clusters(chance: float, one: Sample, other: Sample) -> float:
+    return chance if chance > _PLAINLY_CHANCE else max(chance, _by_clusters(one, other))
 
 
 def _by_clusters(one: Sample, other: Sample) -> float:

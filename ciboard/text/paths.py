@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
+from functools import lru_cache
+from urllib.parse import urlencode
 
 from django.urls import reverse
 
@@ -18,7 +20,7 @@ def page_path(repository: str, route: str = "overview", /, *arguments: str | int
     Parameters that are None are left out. Raises `NoReverseMatch` if there is no such route.
     """
     query = {name: _text(value) for name, value in parameters.items() if value is not None}
-    return reverse(route, args=[*repository.split("/", 1), *arguments], query=query)
+    return _reversed(route, *repository.split("/", 1), *arguments) + (f"?{urlencode(query)}" if query else "")
 
 
 def filtered_path(
@@ -34,6 +36,12 @@ def filters_set_aside(route: str, query: Mapping[str, object]) -> dict[str, str 
     """What to go back to on leaving a page that `filtered_path` led to. None for a filter that was not set."""
     pairs = _SET_ASIDE.items() if route in _ONE_JOB else ()
     return {name: str(query.get(aside, "")) or None for name, aside in pairs}
+
+
+@lru_cache(maxsize=4096)
+def _reversed(route: str, *arguments: str | int) -> str:
+    """A page has hundreds of links to a few routes."""
+    return reverse(route, args=arguments)
 
 
 def _text(value: Parameter) -> str:

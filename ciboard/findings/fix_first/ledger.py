@@ -1,7 +1,7 @@
 """Divides each execution's GPU-hours among the candidate fixes, so that no hour is counted twice."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -12,6 +12,7 @@ from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.spans import WEEK, end_of, weeks_since
 from ciboard.rollups.window import JobName, Window
 from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import rows_by_group
 from ciboard.text.paths import Parameter, filtered_path
 from ingest.base import clock
 
@@ -73,12 +74,12 @@ class Ledger:
 
     def page(self, route: str, *arguments: int | str, **parameters: Parameter) -> str:
         """With the window's filters, on which the figures there depend."""
-        repository, filters = self.window.repository.full_name, asdict(self.window.filters)
+        repository, filters = self.window.repository.full_name, vars(self.window.filters)
         return filtered_path(repository, filters, route, *arguments, **parameters)
 
     def by_job(self, values: Mapping[int, float], default: float = 0) -> Column:
         """For each execution, its job's value."""
-        return np.array([values.get(job, default) for job in self.jobs.keys], float)[self.jobs.of_row]
+        return self.jobs.spread(np.array([values.get(job, default) for job in self.jobs.keys], float))
 
     def charge(
         self, candidates: Mapping[int, Candidate], keys: Column, where: Column, hours: Column | None = None
@@ -97,9 +98,9 @@ class Ledger:
         self._charged[rows] = True
         owners = Groups(keys[rows])
         assumed = owners.sum(paid, self.executions["gpus_assumed"][rows])
-        charges = []
-        for at, (key, total, unsure) in enumerate(zip(owners.keys, owners.sum(paid), assumed, strict=True)):
-            its, weeks = owners.of_row == at, self._weeks(candidates[key].since)
+        charges, places = [], rows_by_group(owners, np.ones(len(rows), bool))
+        for key, total, unsure, its in zip(owners.keys, owners.sum(paid), assumed, places, strict=True):
+            weeks = self._weeks(candidates[key].since)
             charges.append(Charge(candidates[key], rows[its], paid[its], total, unsure, total / weeks))
         return charges
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,10 @@ from ciboard.metrics.compare.measures import MEASURES, Measure, MeasureName, Obs
 from ciboard.metrics.compare.sides import Mode, Sides, sides_of
 from ciboard.metrics.completeness import missing_from
 from ciboard.metrics.usage.prices import Price, price_of
-from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.window import Window
-from ciboard.stats.tallies import rows_by_group
+from ciboard.stats.groups import Groups, cross
 from ciboard.stats.two_samples import Sample, largest_accepted
-from ingest.base.clock import DAY, to_datetime
+from ingest.base.clock import to_datetime
 
 Verdict = Literal["better", "worse", "unclear", "noise", "too_few"]
 
@@ -92,6 +91,13 @@ class Comparison:
     unclear: list[SeriesDifference]
 
 
+class _Figure(NamedTuple):
+    value: float | None  # a job's median or mean
+    count: int
+    is_enough: bool  # to test
+    group: int
+
+
 def comparison(window: Window, **options: Any) -> Comparison:
     sides = sides_of(window, **options)
     return summed_up(sides, series_of(sides))
@@ -158,15 +164,16 @@ def _totals(side: Window) -> dict[int, tuple[int, float]]:
 def _differences(measure: Measure, before: Observed, after: Observed) -> dict[int, Difference]:
     """Among many series some differ by luck, so the limit for chance goes by how many were tested."""
     earlier, later = _figures(measure, before), _figures(measure, after)
-    found, chances, tested, nothing = {}, {}, 0, (None, np.empty(0, int))
+    found, chances, tested, nothing = {}, {}, 0, _Figure(None, 0, False, 0)
     for job in earlier | later:
-        (was, rows_before), (now, rows_after) = earlier.get(job, nothing), later.get(job, nothing)
-        found[job] = Difference(was, now, len(rows_before), len(rows_after), "too_few")
-        one, other = _sample(measure, before, rows_before), _sample(measure, after, rows_after)
-        if one and other and was is not None and now is not None:
-            found[job], tested = replace(found[job], verdict="noise"), tested + 1
-            if abs(now - was) >= max(measure.least, measure.least_share * was):
-                chances[job] = measure.chance(one, other), (now > was) == measure.higher_is_better
+        was, now = earlier.get(job, nothing), later.get(job, nothing)
+        is_tested = was.is_enough and now.is_enough
+        found[job] = Difference(was.value, now.value, was.count, now.count, "noise" if is_tested else "too_few")
+        if is_tested and was.value is not None and now.value is not None:
+            tested += 1
+            if abs(now.value - was.value) >= max(measure.least, measure.least_share * was.value):
+                chance = measure.chance(_sample(before, was.group), _sample(after, now.group))
+                chances[job] = chance, (now.value > was.value) == measure.higher_is_better
     limit = largest_accepted([chance for chance, _ in chances.values()], tested, _FALSE_SHARE / len(MEASURES))
     for job, (chance, is_better) in chances.items():
         if chance <= limit:
@@ -176,27 +183,37 @@ def _differences(measure: Measure, before: Observed, after: Observed) -> dict[in
     return found
 
 
-def _figures(measure: Measure, observed: Observed) -> dict[int, tuple[float, Column]]:
-    """For each job with any values, their median or mean and their rows."""
-    jobs, (_, values, where) = observed.table.groups("job"), observed
-    rows = rows_by_group(jobs, where)
+def _figures(measure: Measure, observed: Observed) -> dict[int, _Figure]:
+    """For each job with any values."""
+    table, values, where = observed
+    jobs, by_job = table.groups("job"), table.rows_by("job")
+    counts = jobs.count(where)
     if measure.is_median:
         (figures,) = jobs.percentiles(values, [0.5], where)
     else:
-        figures = [total / max(len(each), 1) for total, each in zip(jobs.sum(values, where), rows, strict=True)]
+        figures = [total / max(count, 1) for total, count in zip(jobs.sum(values, where), counts, strict=True)]
+    days = table.days()
+    cells = Groups(cross(jobs, days))
+    of_cell = cells.key_column[cells.sizes(where) > 0].astype(np.intp) // max(len(days.keys), 1)
+    day_counts = np.bincount(of_cell, minlength=len(counts)).tolist()
+
+    def is_enough(at: int) -> bool:
+        if counts[at] < _LEAST_VALUES or day_counts[at] >= _LEAST_DAYS:
+            return counts[at] >= _LEAST_VALUES
+        rows = by_job.of(at)
+        return not measure.needs_days and len(np.unique(table["run_id"][rows[where[rows]]])) >= _LEAST_RUNS
+
     return {
-        job: (round(figure or 0, 6), each)
-        for job, figure, each in zip(jobs.keys, figures, rows, strict=True)
-        if len(each)
+        job: _Figure(round(figure or 0, 6), count, is_enough(at), at)
+        for at, (job, figure, count) in enumerate(zip(jobs.keys, figures, counts, strict=True))
+        if count
     }
 
 
-def _sample(measure: Measure, observed: Observed, rows: Column) -> Sample | None:
-    """Clustered by day or, with too few of those, by run. None with too few for either."""
-    if len(rows) < _LEAST_VALUES:
-        return None
-    values, days = observed.values[rows].astype(float), observed.table["start"][rows] // DAY
-    if np.count_nonzero(days[1:] != days[:-1]) + 1 >= _LEAST_DAYS:
-        return Sample(values, days)
-    runs = observed.table["run_id"][rows]
-    return Sample(values, runs) if not measure.needs_days and len(np.unique(runs)) >= _LEAST_RUNS else None
+def _sample(observed: Observed, group: int) -> Sample:
+    """Clustered by day or, with too few of those, by run."""
+    rows = observed.table.rows_by("job").of(group)
+    rows = rows[observed.where[rows]]
+    values, days = observed.values[rows].astype(float), observed.table.days().narrow[rows]
+    by_day = np.count_nonzero(days[1:] != days[:-1]) + 1 >= _LEAST_DAYS
+    return Sample(values, days if by_day else observed.table["run_id"][rows])

@@ -80,13 +80,13 @@ def _in_judged_jobs(table: Table, evidence: judged.Evidence) -> Column:
     """Evidence that one side lacks would read as a change."""
     jobs = table.groups("job")
     enough = np.array([each.is_enough for each in evidence.by_group(jobs)], bool)
-    return enough[jobs.of_row]
+    return jobs.spread(enough)
 
 
 def _hours_of_runs(table: Table) -> Observed:
     """All that a job took in a run, re-runs included, on the row of its first execution there."""
     timed = table.where((table["gpus"] > 0) & (table["duration"] >= 0))
-    pieces = Groups(pair(np.unique(timed["run_id"], return_inverse=True)[1], timed["job"]))
+    pieces = Groups(pair(timed.groups("run_id").narrow, timed["job"]))
     is_first = np.zeros(len(timed), bool)
     is_first[pieces.first_row()] = True
     return Observed(timed, np.array(pieces.sum(timed.gpu_hours()))[pieces.of_row], is_first)

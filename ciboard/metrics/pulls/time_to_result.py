@@ -175,11 +175,8 @@ def deciding_jobs(window: Window, *, gpu_pushes: bool = False) -> list[DecidingJ
     measured = np.where(np.append(pushes.measured, False)[pushes.of_run], pushes.of_run, -1)
     of_job = looked_up(np.append(measured, -1).astype(np.int32), pushes.runs.of_job)
     contenders, waits = (of_job >= 0) & pushes.runs.timed, jobs["wait"].clip(0)
-    if len(
-        brief := np.flatnonzero(
-            contenders & (jobs["gpus"] == 0) & (jobs["duration"] <= _LONGEST_SUMMARY_SECONDS - waits)
-        )
-    ):
+    is_brief = (jobs["gpus"] == 0) & (jobs["duration"] <= _LONGEST_SUMMARY_SECONDS - waits)
+    if len(brief := np.flatnonzero(contenders & is_brief)):
         first_end = (_LATE - most_by(of_job, places, _LATE - ends, contenders))[of_job[brief]]
         created = jobs["start"][brief].astype(np.int64) - waits[brief]
         contenders[brief[(created >= first_end) & (ends[brief] > first_end)]] = False

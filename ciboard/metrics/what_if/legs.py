@@ -10,8 +10,10 @@ from ciboard.metrics.what_if.recorded import WorkflowReplay, is_event
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.series.catalog import Series
-from ciboard.rollups.spans import end_of
+from ciboard.rollups.spans import end_of, once_per_window
 from ciboard.rollups.window import Naming
+from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import largest_first
 from ingest.base import clock
 from ingest.base.clock import DAY
 
@@ -36,23 +38,27 @@ class Leg:
     failed_together: int = 0
 
 
+@once_per_window
 def legs_with_twins(replay: WorkflowReplay) -> list[Leg]:
     """Most GPU-hours first. Shards are no twins: they run different tests."""
-    jobs, window = replay.history.jobs, replay.window
+    jobs, window, groups = replay.history.jobs, replay.window, Groups(replay.history.jobs.series)
     tried = replay.history.in_first_try & jobs.counted & (jobs.gpus > 0)
-    hours = np.bincount(jobs.series[tried], replay.gpu_hours(jobs.end - jobs.start)[tried])
-    ranked = [id_ for id_ in np.argsort(-hours)[: np.count_nonzero(hours)].tolist() if not window.is_retired(id_)]
-    living, matrices = {id_: window.series_of(id_) for id_ in ranked}, defaultdict(list)
+    ranked = [id_ for id_, _ in largest_first(groups, replay.gpu_hours(jobs.end - jobs.start), tried)]
+    living, matrices = {id_: window.series_of(id_) for id_ in ranked if not window.is_retired(id_)}, defaultdict(list)
     for id_, series in living.items():
         matrices[series.matrix_key].append(id_)
     found = {}
     for members in (each[:_MOST_LEGS] for each in matrices.values() if len(each) > 1):
-        endings = {id_: _endings(replay, id_) for id_ in members}
-        for id_ in members:
-            twins = [other for other in members if _are_twins(living[id_], living[other])]
-            candidates = [_leg(id_, other, living, endings[id_], endings[other]) for other in twins]
-            if best := max(candidates, key=lambda leg: 2 * leg.agreed - leg.pairs, default=None):
-                found[id_] = best
+        endings = np.array([_endings(replay, id_) for id_ in members], np.int32)
+        ended, failed = abs(endings), (endings < 0).astype(np.int32)
+        # For each two, the runs in which they ended alike less those in which they differed.
+        balance, pairs, together = ((each @ each.T).tolist() for each in (endings, ended, failed))
+        for at, id_ in enumerate(members):
+            twins = [to for to, other in enumerate(members) if _are_twins(living[id_], living[other])]
+            if twins:
+                to = max(twins, key=balance[at].__getitem__)
+                counts = pairs[at][to], (pairs[at][to] + balance[at][to]) // 2, together[at][to]
+                found[id_] = Leg(id_, _under_call(id_, members[to], living), members[to], *counts)
     return [found[id_] for id_ in ranked if id_ in found]
 
 
@@ -73,7 +79,7 @@ def runs_elsewhere(replay: WorkflowReplay, leg: Leg, to: Destination) -> tuple[C
     everything = window.unfiltered().named_by(Naming.SERIES)
     ran, runs = everything.executions, everything.runs
     event = "schedule" if to == "nightly" else "merge_group"
-    if not len(table) or (is_event(window, ran["event"], event) & (ran["job"] == leg.job)).any():
+    if not len(table) or is_event(window, ran["event"][ran["job"] == leg.job], event).any():
         return np.empty(0, np.int64), np.zeros(len(table))
     if to == "nightly":
         moments = np.arange(int(table["start"][0]), min(end_of(window), clock.now()), DAY)
@@ -106,10 +112,7 @@ def _endings(replay: WorkflowReplay, series: int) -> Column:
     return np.where(history.having(own & jobs.failed), -1, history.having(own & jobs.passed))
 
 
-def _leg(job: int, twin: int, living: dict[int, Series], endings: Column, twin_endings: Column) -> Leg:
+def _under_call(job: int, twin: int, living: dict[int, Series]) -> list[int]:
     own, other = (living[id_].newest_name.split(" / ") for id_ in (job, twin))
     depth = 1 + next(at for at, (a, b) in enumerate(zip(own, other, strict=False)) if a != b)
-    series = [id_ for id_, each in living.items() if each.newest_name.split(" / ")[:depth] == own[:depth]]
-    both = endings * twin_endings
-    counts = (int(np.count_nonzero(where)) for where in (both, both > 0, (both > 0) & (endings < 0)))
-    return Leg(job, series, twin, *counts)
+    return [id_ for id_, each in living.items() if each.newest_name.split(" / ")[:depth] == own[:depth]]

@@ -12,6 +12,7 @@ from ciboard.metrics.what_if.recorded import WorkflowReplay, recorded
 from ciboard.replay import policies as replays
 from ciboard.replay.policies import Effect
 from ciboard.rollups.codes import Outcome
+from ciboard.rollups.spans import once_per_window
 from ciboard.rollups.window import Window
 from ingest.workflows import patches
 
@@ -66,6 +67,7 @@ def _alone(replay: WorkflowReplay, policy: Policy, will_cancel: bool) -> Effect:
             return replays.move(history, moved_leg(replay, policy).series)
 
 
+@once_per_window
 def _cancels(replay: WorkflowReplay) -> bool:
     """Whether a new run at once cancels the older: by the default branch's file or, lacking that, by what happened."""
     by_file = patches.cancels_at_once(replay.files, replay.workflow, replay.gpu_jobs)

@@ -16,7 +16,6 @@ from ciboard.stats.groups import Groups
 from ciboard.stats.tallies import positions_in
 from ingest.base.clock import HOUR
 from ingest.models import Run
-from ingest.store import names
 from ingest.store.default_branch import current_workflows
 from ingest.workflows.patches import Files
 
@@ -30,6 +29,7 @@ class Recorded:
 
     runs: Runs
     jobs: Jobs
+    workflow: Column  # of each job's run
     rows: Column  # each job's position among the window's executions; -1 unless it is counted
 
     def of_series(self, series: int) -> Jobs:
@@ -40,14 +40,14 @@ class WorkflowReplay:
     """One workflow's history, and the way back from its jobs to the window's executions."""
 
     def __init__(self, window: Window, workflow: str, *, with_retired: bool = True) -> None:
-        ids, known = names.find(window.repository, workflow), recorded(window)
+        ids, known = window.ids_of(workflow), recorded(window)
         is_own = np.isin(known.runs.workflow, ids)
         # The text may be known as something else: a job, a branch, or a workflow that only others call.
         if not (is_own.any() or Run.objects.filter(repository=window.repository, workflow_id__in=ids).exists()):
             raise BadParameterError(
                 "workflow", "No workflow has that path and a run of its own. Give it as in `.github/workflows/ci.yml`."
             )
-        own = np.flatnonzero(is_own[known.jobs.run])
+        own = np.flatnonzero(np.isin(known.workflow, ids))
         if not with_retired:
             own = own[~np.isin(known.jobs.series[own], [each.job for each in window.catalog.series if each.retired])]
         jobs = replace(known.jobs.take(own), run=(np.cumsum(is_own) - 1)[known.jobs.run[own]])
@@ -97,7 +97,7 @@ def recorded(window: Window) -> Recorded:
     wide = with_margins(window.unfiltered().named_by(Naming.SERIES), _MARGIN_DAYS, _MARGIN_DAYS)
     shown = window.executions
     tried = shown["commit"][~shown["on_default_branch"]]
-    table = wide.executions.where(np.isin(wide.executions["commit"], tried))
+    table = wide.executions.where(np.isin(wide.executions["commit"], tried, kind="table"))
     runs = _runs(wide, table)
     start, rows = table["start"].astype(np.int64), positions_in(shown["id"], table["id"])
     jobs = Jobs(
@@ -117,11 +117,11 @@ def recorded(window: Window) -> Recorded:
         flake=table["flake"],
         counted=rows >= 0,
     )
-    return Recorded(runs, jobs, rows)
+    return Recorded(runs, jobs, runs.workflow[jobs.run], rows)
 
 
 def is_event(window: Window, events: Column, event: str) -> Column:
-    return np.isin(events, names.find(window.repository, event))
+    return np.isin(events, window.ids_of(event))
 
 
 def _runs(wide: Window, executions: Table) -> Runs:

@@ -12,8 +12,12 @@ from ciboard.metrics.what_if.changes import change_for
 from ciboard.metrics.what_if.forecast import Forecast, Trial
 from ciboard.metrics.what_if.policies import Policy
 from ciboard.metrics.what_if.recorded import WorkflowReplay, recorded
+from ciboard.replay.history import Jobs
 from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.spans import once_per_window
 from ciboard.rollups.window import Window
+from ciboard.stats.groups import Groups
+from ciboard.stats.tallies import largest_first
 from ingest.workflows.patches import Change
 
 _LEAST_RUNS = 5
@@ -59,17 +63,27 @@ def advised(window: Window) -> list[Advised]:
 
 def gates_by_hours(replay: WorkflowReplay, *, off_gpus: bool) -> Iterator[tuple[Policy, float]]:
     """The series that failed on its commits, but for its own GPU jobs, with the most that each could save."""
-    window, jobs, known = replay.window, replay.history.jobs, recorded(replay.window).jobs
-    behind = replay.history.in_first_try & jobs.counted
-    at_stake = np.bincount(
-        jobs.commit[behind], replay.gpu_hours(jobs.end - jobs.start)[behind], int(known.commit.max(initial=0)) + 1
-    )
-    on_gpus = known.series[known.gpus > 0] if off_gpus else jobs.series[jobs.gpus > 0]
-    failed = known.failed & (known.attempt == 1) & ~np.isin(known.series, on_gpus)
-    most = np.bincount(known.series[failed], at_stake[known.commit[failed]])
-    for id_ in np.argsort(-most, kind="stable")[: np.count_nonzero(most)].tolist():
+    window, jobs, failures = replay.window, replay.history.jobs, _first_failures(replay.window)
+    behind, commits = replay.history.in_first_try & jobs.counted, Groups(jobs.commit)
+    at_stake = np.array(commits.sum(replay.gpu_hours(jobs.end - jobs.start), behind))
+    failures = failures.take(np.flatnonzero(np.isin(failures.commit, commits.key_column)))
+    on_gpus = _series_on_gpus(window) if off_gpus else jobs.series[jobs.gpus > 0]
+    hours = at_stake[np.searchsorted(commits.key_column, failures.commit)]
+    for id_, most in largest_first(Groups(failures.series), hours, ~np.isin(failures.series, on_gpus)):
         if not (series := window.series_of(id_)).retired and id_ in window.catalog.of_job:
-            yield Policy("gate", replay.workflow, series.workflow, series.newest_name), float(most[id_])
+            yield Policy("gate", replay.workflow, series.workflow, series.newest_name), most
+
+
+@once_per_window
+def _first_failures(window: Window) -> Jobs:
+    jobs = recorded(window).jobs
+    return jobs.take(np.flatnonzero(jobs.failed & (jobs.attempt == 1)))
+
+
+@once_per_window
+def _series_on_gpus(window: Window) -> Column:
+    jobs = recorded(window).jobs
+    return Groups(jobs.series[jobs.gpus > 0]).key_column
 
 
 def _of_workflow(replay: WorkflowReplay, least: float) -> Iterator[Advised]:
@@ -115,12 +129,11 @@ def _best_gate(replay: WorkflowReplay, least: float) -> Advised | None:
             f"{PurePosixPath(policy.gate_workflow or '').stem} {policy.gate_job}".lower()
         ):
             continue
-        trial = _try(replay, policy)
+        if not _saves(trial := _try(replay, policy), best_hours, still_open):
+            continue
         wait, total = trial.total.added_wait_p50_seconds, trial.total
         # One that mostly passes when tried again does not judge the code, whatever its name.
         if wait is None or wait > _LONGEST_GATE_SECONDS or total.reruns_forced > total.runs_affected:
-            continue
-        if not _saves(trial, best_hours, still_open):
             continue
         if (change := change_for(replay, policy)).is_needed:
             best, best_hours = Advised(trial, change), float(trial.saved[still_open].sum()) + 1e-9
@@ -138,8 +151,9 @@ def _best_move(replay: WorkflowReplay, least: float) -> Trial | None:
         if leg.pairs >= _LEAST_PAIRS and leg.failed_together >= _LEAST_FAILED_TOGETHER:
             name = replay.window.series_of(leg.job).newest_name
             trial = _try(replay, Policy("move_job", replay.workflow, job=name, to=to))
-            jobs, total = trial.history.jobs, trial.total
+            jobs = trial.history.jobs
             results = np.count_nonzero((trial.saved > 0) & (jobs.passed | jobs.failed))
-            if total.net_gpu_hours_saved >= least and total.failures_hidden <= _MOST_FAILING_ALONE * results:
+            is_safe = trial.effect.hidden.sum() <= _MOST_FAILING_ALONE * results
+            if is_safe and trial.total.net_gpu_hours_saved >= least:
                 trials.append(trial)
     return max(trials, key=lambda trial: trial.total.net_gpu_hours_saved, default=None)
