@@ -22,10 +22,15 @@ class Pause(NamedTuple):
 
 
 def is_quiet(executions: Pause) -> bool:
-    """Enough to stop advising a fix, but a failure that comes in bursts is often quiet. One gives no rate at all."""
+    """Enough to stop advising a fix, though a failure that comes in bursts is often quiet. A single one has no rate."""
     return executions.seen > 1 and executions.clean >= _LEAST_CLEAN and executions.chance < _QUIET_BELOW
 
 
-def has_ended(executions: Pause, days: Pause) -> bool:
-    """By days too, so that a burst is one witness; and by executions, so that a holiday is none."""
-    return is_quiet(executions) and days.clean >= _LEAST_DAYS and max(executions.chance, days.chance) < _ENDED_BELOW
+def may_have_ended(executions: Pause, days_since: int) -> bool:
+    """The part of the test that is cheap to ask. `has_ended` must follow."""
+    return days_since >= _LEAST_DAYS and is_quiet(executions) and executions.chance < _ENDED_BELOW
+
+
+def has_ended(days_run: Pause) -> bool:
+    """By days, so that a burst counts once; and only by those on which it ran, so that a holiday proves nothing."""
+    return days_run.chance < _ENDED_BELOW

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ciboard.stats.pauses import Pause, has_ended
+from ciboard.stats.pauses import Pause, has_ended, may_have_ended
 
 RUNS_A_DAY = 30
 
@@ -15,7 +15,8 @@ def flakes_by_day(seed, rate, bursts):
 def ended(flakes):
     seen = np.flatnonzero(flakes)
     days = Pause(len(seen), int(seen[-1]) + 1, len(flakes) - int(seen[-1]) - 1)
-    return has_ended(Pause(int(flakes.sum()), days.before * RUNS_A_DAY, days.clean * RUNS_A_DAY), days)
+    executions = Pause(int(flakes.sum()), days.before * RUNS_A_DAY, days.clean * RUNS_A_DAY)
+    return may_have_ended(executions, days.clean) and has_ended(days)
 
 
 @pytest.mark.parametrize(("rate", "bursts"), [(0.03, 0.01), (0.1, 0.5), (0.1, 2)])

@@ -1,6 +1,6 @@
 """Which flakes to fix first, and the failures that only look like flakes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -15,7 +15,7 @@ from ciboard.rollups.spans import at_least, end_of, once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, pair, ratio, unpair
-from ciboard.stats.pauses import Pause, has_ended, is_quiet
+from ciboard.stats.pauses import Pause, has_ended, is_quiet, may_have_ended
 from ciboard.stats.proportions import wilson_lower_bound
 from ciboard.stats.tallies import commonest
 from ingest.base import clock
@@ -149,14 +149,17 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
         tests[test.workflow, test.job, test.step].append(test.test)
     rows, period_before = [], (window.first_day - window.filters.days) * DAY
     days = start // DAY
-    first_day, last_day = int(earliest) // DAY, int(history["start"].max(initial=0)) // DAY
-    days_seen = Counter(unpair(each)[0] for each in np.unique(pair(step, days)[alike]).tolist())
-    for at, (id_, last_seen) in enumerate(zip(steps.keys, days[last_alike].tolist(), strict=True)):
+    last_day = int(history["start"].max(initial=0)) // DAY
+    # A failure without a signature may have been the flake too, so no day before it is clean.
+    last_possible = steps.last_row(alike | (signature == 0))
+    for at, (id_, last_seen) in enumerate(zip(steps.keys, days[last_possible].tolist(), strict=True)):
         by_execution = Pause(recurrences[at], passes[at] - clean[at] + earlier_failures[at], clean[at])
-        by_day = Pause(days_seen[id_], last_seen - first_day + 1, last_day - last_seen)
-        quiet, fixed = is_quiet(by_execution), has_ended(by_execution, by_day)
+        quiet = is_quiet(by_execution)
         if not flakes[at] and not (quiet and last_start[at] >= period_before):
             continue
+        fixed = may_have_ended(by_execution, last_day - last_seen) and has_ended(
+            _days_run(history, red["job"][newest[at]], days[alike & (step == id_)], last_seen)
+        )
         executions = passes_inside[at] + failures[at]
         rows.append(
             RankedFlake(
@@ -180,6 +183,12 @@ def _ranked(window: Window, only: list[int] | None, all_tests: list[FlakyTest]) 
         )
     rows.sort(key=lambda row: (row.workflow, row.job, row.step))
     return sorted(rows, key=lambda row: (row.is_quiet, -row.gpu_hours_lost, -row.wilson_lower_bound))
+
+
+def _days_run(history: Table, job: int, days_seen: Column, last_seen: int) -> Pause:
+    days = np.unique(history["start"][history["job"] == job] // DAY)
+    clean = int(np.count_nonzero(days > last_seen))
+    return Pause(len(np.unique(days_seen)), len(days) - clean, clean)
 
 
 def suspected_flakes(window: Window) -> list[SuspectedFlake]:

@@ -42,6 +42,15 @@ def test_a_daily_flake_is_fixed_after_a_clean_week(repository, fixed_on, status)
     assert (row.status, row.is_quiet) == (status, True)
 
 
+@pytest.mark.parametrize(("outcomes", "every"), [("..F" * 14, 360), ("." * 42, 10)], ids=["not re-run", "one day"])
+def test_clean_days_are_those_on_which_it_ran_and_cannot_have_shown(repository, outcomes, every):
+    simulate(repository, [Flaky("train", 0.6)], range(-15, -1), 4)
+    series(repository, -DAY, outcomes, every=every, name="train", **GPU)
+    series(repository, 9 * DAY, ".", name="other")
+    (row,) = flake_ranking(window(repository, since=day(-15)))
+    assert (row.status, row.is_quiet) == ("continuing", True)
+
+
 def test_the_same_failure_without_a_rerun_is_not_fixed(repository):
     attempts(repository, 0, "FFF.", log=failed_test())
     series(repository, DAY, "." * 30)
