@@ -155,7 +155,9 @@ def _sick_runners(week: Window, before: Window | None) -> Iterator[Finding]:
 
 def _timeouts(week: Window, before: Window | None) -> Iterator[Finding]:
     earlier = {(each.workflow, each.job): each for each in (timeouts(before) if before else ())}
-    stopped = set(stops_by(week.repository, clock.to_datetime(clock.now())))
+    # After an older stop, such as a lower limit, a few timeouts go on, and a week without any is chance.
+    stops, began = stops_by(week.repository, clock.to_datetime(clock.now())), week.previous().filters.since
+    stopped = {id_ for id_, at in stops.items() if began <= at.date() <= week.filters.until}
     for each in timeouts(week):
         name, count = JobName(each.workflow, each.job), each.breaches + each.step_breaches
         then = earlier.get(name)
@@ -183,7 +185,7 @@ def _flakes(week: Window) -> Iterator[Finding]:
         if each.status == "fixed":
             what = f"has passed {formats.plural(each.clean_executions, 'time')} since its last flake"
         elif not each.flakes:
-            continue
+            continue  # It is quiet, which may be a pause.
         elif each.failed_execution_id in outages and each.status == "new":
             continue  # An outage fails many steps at once, and makes none of them flaky.
         else:

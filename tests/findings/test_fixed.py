@@ -18,7 +18,7 @@ from ciboard.rollups.window import Naming
 from ingest.models import Job, Repository
 from ingest.store import store
 from tests.support import payloads
-from tests.support.attempts import GPU, attempts, failed_test, series
+from tests.support.attempts import GPU, PULL, attempts, failed_test, series
 from tests.support.flaky_history import Flaky, date_of, simulate
 from tests.support.history import add_log, annotate, mark_synced, window
 from tests.support.payloads import DAY
@@ -179,6 +179,40 @@ def test_the_digest_calls_timeouts_fixed_only_once_their_finding_has_stopped(rep
     ]
 
 
+def test_a_stop_is_no_news_in_a_later_week(repository):
+    hang_until_twelve_days_ago(repository)
+    mark_synced(repository)
+    reviewed(repository)
+    Respite.objects.update(stopped_at=timezone.now() - timedelta(60))
+    assert weekly_digest(repository, date_of(5)).findings == []
+
+
+def test_timeouts_that_can_no_longer_be_told_from_cancels_are_not_fixed(repository):
+    hang_until_twelve_days_ago(repository)
+    series(repository, -2 * DAY + 1, "C" * 22, every=720, steps=[("Test", "cancelled", 60)], **GPU)
+    assert reviewed(repository)["time_limit"].fixes == []
+
+
+@pytest.mark.parametrize("first_case", [-20, -8], ids=["a gap in the logs", "old logs are gone"])
+def test_unread_logs_that_end_are_no_fix(repository, first_case):
+    series(repository, -19 * DAY, "F." * 80, every=90, run=PULL, **GPU)
+    series(repository, -9 * DAY, "." * 140, every=180, run=PULL, **GPU)
+    for day in (first_case, -3, 2, 7):
+        attempts(repository, day * DAY + 1, "F", log="No space left on device", run=PULL, **GPU)
+    assert reviewed(repository)["infrastructure"].fixes == []
+
+
+def test_a_fix_that_is_final_is_not_credited_to_a_later_finding_too(repository):
+    hang_until_twelve_days_ago(repository)
+    reviewed(repository)
+    twin = FindingState.objects.get(about__kind="time_limit")
+    with time_machine.travel(timezone.now() + timedelta(85)):
+        twin.pk, twin.key, twin.about["subject"] = None, "twin", "" if twin.about["subject"] else "hung"
+        twin.save()
+        review(repository, last_review=timezone.now().date())
+    assert Respite.objects.filter(finding__about__kind="time_limit").count() == 1
+
+
 def test_two_findings_of_the_same_timeouts_are_credited_once(repository):
     hang_until_twelve_days_ago(repository)
     once = reviewed(repository)["time_limit"].fixes[0].gpu_hours_returned
@@ -246,6 +280,23 @@ def test_a_policy_is_not_credited_with_the_fix_of_the_flake_that_it_was_advised_
     assert fixes.keys() == {"flaky_step", "stop_on_failure"}
     assert fixes["flaky_step"].gpu_hours_returned > 10
     assert fixes["stop_on_failure"].gpu_hours_returned == pytest.approx(0, abs=1)
+
+
+def test_a_policy_is_not_credited_with_a_later_fix_of_the_infrastructure(repository):
+    for number, at in enumerate(range(-26 * DAY, 9 * DAY, 240)):
+        is_broken = number % 3 == 0
+        train = gpu("train", 10, "C") if is_broken and at >= -14 * DAY else gpu("train", 65)
+        if number % 3 == 1 and at < -2 * DAY:
+            push(repository, at, [cpu("lint", 5), gpu("train", 65, "F")], [train])
+        else:
+            push(repository, at, [cpu("lint", 5, "F" if is_broken else "."), train])
+    for job in Job.objects.filter(conclusion="failure"):
+        line = "No space left on device" if job.completed_at - job.started_at > 600 else failed_test()
+        add_log(repository, {"id": job.github_id, "started_at": payloads.stamp(0)}, line)
+    found = reviewed(repository)
+    assert found["infrastructure"].fixes[0].gpu_hours_returned > 30
+    (fix,) = found["gate"].fixes
+    assert fix.gpu_hours_returned == pytest.approx(fix.work / 3 * 55 / 30, rel=0.1)
 
 
 def test_a_step_keeps_the_flakes_of_a_test_that_was_never_a_finding(repository):

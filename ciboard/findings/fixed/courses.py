@@ -8,6 +8,7 @@ import numpy as np
 from ciboard.findings.flaky_tests import claimed_by_known_tests, claimed_by_tests
 from ciboard.findings.ids import FixKind
 from ciboard.findings.models import FindingState
+from ciboard.metrics.judged import of_timeouts
 from ciboard.metrics.parameters import BadParameterError
 from ciboard.metrics.testcases.failing import mentions
 from ciboard.metrics.what_if.forecast import Trial
@@ -39,14 +40,16 @@ class Losses:
 class Course:
     """A piece of work is a job in one run, re-runs included; for a policy, all that a workflow ran on one commit.
 
-    `signal` is how much of the problem shows in each, and NaN where that is unknown. A fix is measured by the fall in
-    its `losses`. `forecast` is what a replay says that the policy would have saved there.
+    `signal` is how much of the problem shows in each, and NaN where that is unknown. `unsure` is how much more there
+    may be, in failures whose cause could not be read. A fix is measured by the fall in its `losses`. `forecast` is what
+    a replay says that the policy would have saved there.
     """
 
     at: Column  # when its run was created, which fixed the code that it ran
     commit: Column
     on_default_branch: Column
     signal: Column
+    unsure: Column
     losses: Losses
     forecast: Column | None
 
@@ -80,7 +83,8 @@ def _flaky_step(window: Window, finding: FindingState) -> Course | None:
     alike = failed & np.isin(table["signature"], [0, *table["signature"][flaked].tolist()])
     # A test that is a finding of its own is credited with its flakes.
     claimed = np.isin(table["id"], window.executions["id"][claimed_by_known_tests(window) > 0])
-    return _by_run(table, alike & ~claimed, table.gpu_hours() * (flaked & ~claimed))
+    unsure = alike & ~claimed & ~table["flake"] & (table["signature"] == 0)
+    return _by_run(table, alike & ~claimed & ~unsure, table.gpu_hours() * (flaked & ~claimed), unsure)
 
 
 def _flaky_test(window: Window, finding: FindingState) -> Course | None:
@@ -97,14 +101,20 @@ def _flaky_test(window: Window, finding: FindingState) -> Course | None:
     unread = table["red"] & ~table["log_read"] & np.isin(table["failed_step"], its_steps)
     claims = claimed_by_known_tests(window) if finding.pk else claimed_by_tests(window)
     charged = np.isin(table["id"], window.executions["id"][np.isin(claims, ids)])
-    return _by_run(table, alike | unread, table.gpu_hours() * charged)
+    return _by_run(table, alike, table.gpu_hours() * charged, unread)
 
 
 def _time_limit(window: Window, finding: FindingState) -> Course | None:
     """By the time lost, since a lower limit leaves the hangs and still returns most of their hours."""
-    table = _results(_of_jobs(window, finding))
-    timed_out = table["outcome"] == Outcome.TIMEOUT
-    return _by_run(table, np.maximum(table["duration"], 1) * timed_out, table.gpu_hours() * timed_out)
+    table = _of_jobs(window, finding)
+    table = table.where(_has_result(table) | _may_be_timeout(table))
+    timed_out, seconds = table["outcome"] == Outcome.TIMEOUT, np.maximum(table["duration"], 1)
+    return _by_run(table, seconds * timed_out, table.gpu_hours() * timed_out, seconds * _may_be_timeout(table))
+
+
+def _may_be_timeout(table: Table) -> Column:
+    evidence = of_timeouts(table)
+    return evidence.candidates & ~evidence.present
 
 
 def _red(window: Window, finding: FindingState) -> Course | None:
@@ -127,7 +137,7 @@ def _infrastructure(window: Window, finding: FindingState) -> Course | None:
     table = table.where(np.isin(table["job"], table["job"][np.isin(table["signature"], signatures)]))
     struck = np.isin(table["signature"], signatures)
     unread = table["red"] & ~table["mirror"] & ~table["log_read"] & (table["signature"] == 0)
-    return _by_run(table, struck | unread, table.gpu_hours() * struck)
+    return _by_run(table, struck, table.gpu_hours() * struck, unread)
 
 
 def _lost_runners(window: Window, finding: FindingState) -> Course | None:
@@ -186,7 +196,7 @@ def _policy(window: Window, finding: FindingState) -> Course | None:
     saved, net = replay.by_execution(trial.saved), replay.by_execution(trial.saved + trial.besides - trial.added)
     own = np.isin(window.executions["workflow"], replay.ids)
     table = replay.executions
-    course = _course(table, table["commit"], saved[own], table.gpu_hours(), net[own])
+    course = _course(table, table["commit"], saved[own], table.gpu_hours(), forecast=net[own])
     # No policy acts on the default branch, so its commits show nothing. Their hours count: a moved job runs there.
     return course and replace(course, signal=np.where(course.on_default_branch, np.nan, course.signal))
 
@@ -224,8 +234,13 @@ def _on_pool(window: Window, finding: FindingState) -> Table:
 
 
 def _results(table: Table) -> Table:
+    return table.where(_has_result(table))
+
+
+def _has_result(table: Table) -> Column:
     """One that was cancelled might have gone either way."""
-    return table.where(table["red"] | (table["outcome"] == Outcome.SUCCESS))
+    found: Column = table["red"] | (table["outcome"] == Outcome.SUCCESS)
+    return found
 
 
 def _passes(window: Window, finding: FindingState) -> Table:
@@ -245,12 +260,19 @@ def _usual(table: Table, among: Column) -> Column:
     return np.array([np.median(each) if len(each) else np.nan for each in known])[jobs.of_row]
 
 
-def _by_run(table: Table, signal: Column, hours: Column) -> Course | None:
+def _by_run(table: Table, signal: Column, hours: Column, unsure: Column | None = None) -> Course | None:
     runs = np.unique(table["run_id"], return_inverse=True)[1]
-    return _course(table, runs.astype(np.int64) << 32 | table["job"], signal, hours)
+    return _course(table, runs.astype(np.int64) << 32 | table["job"], signal, hours, unsure)
 
 
-def _course(table: Table, keys: Column, signal: Column, hours: Column, forecast: Column | None = None) -> Course | None:
+def _course(
+    table: Table,
+    keys: Column,
+    signal: Column,
+    hours: Column,
+    unsure: Column | None = None,
+    forecast: Column | None = None,
+) -> Course | None:
     """Executions that share a key are one piece of work."""
     if not len(table):
         return None
@@ -267,6 +289,7 @@ def _course(table: Table, keys: Column, signal: Column, hours: Column, forecast:
         commit=table["commit"][first],
         on_default_branch=total(table["on_default_branch"]) > 0,
         signal=np.maximum(total(signal), 0),
+        unsure=np.zeros(len(first)) if unsure is None else total(unsure),
         losses=Losses(*(column[hours != 0] for column in (table["id"], piece, hours, price))),
         forecast=None if forecast is None else total(forecast),
     )

@@ -62,11 +62,15 @@ def _lulls(finding: FindingState, course: Course) -> Iterator[Lull]:
     if finding.topic.kind == "red_default_branch":
         yield from _green_spans(course.signal > 0)
         return
-    known = np.flatnonzero(~np.isnan(course.signal))
+    # Failures of unknown cause can put a fix off, but their end is none: that may only be where the logs begin.
+    known = np.flatnonzero(~np.isnan(course.signal) & np.logical_or.accumulate(course.signal > 0))
+    sure = course.signal[known]
     share = _SHARE_LEFT.get(finding.topic.kind, _USUAL_SHARE_LEFT)
     places = [*known.tolist(), len(course.at)]
-    for lull in find_lulls(course.at[known] // DAY, course.signal[known], share):
-        yield Lull(*(places[position] for position in vars(lull).values()))
+    for lull in find_lulls(course.at[known] // DAY, sure + course.unsure[known], share):
+        has_fallen = sure[lull.stop : lull.end].mean() < _USUAL_SHARE_LEFT * sure[lull.begin : lull.stop].mean()
+        if has_fallen or not course.unsure.any():
+            yield Lull(*(places[position] for position in vars(lull).values()))
 
 
 def _green_spans(red: np.ndarray) -> Iterator[Lull]:
@@ -114,11 +118,12 @@ def _measured(window: Window, stop: _Stop, everyone: Sequence[_Stop]) -> Respite
 
 
 def _credited_once(stop: _Stop, everyone: Sequence[_Stop]) -> Course:
-    """Without the hours that another fix is credited with. `_span` keeps a policy from those of other weeks."""
+    """Without the hours that another fix is credited with."""
     kind, losses = stop.finding.topic.kind, stop.course.losses
     if stop.finding.policy:
-        near = (each for each in everyone if abs(each.at - stop.at) <= WEEK and not each.finding.policy)
-        rivals = [each for each in near if each.finding.topic.kind != "red_default_branch"]
+        # `_span` ends at its own workflow's fixes of other weeks, but not at those of a test, a runner or a pool.
+        near = (each for each in everyone if abs(each.at - stop.at) <= WEEK or each.finding.topic.workflow is None)
+        rivals = [each for each in near if not each.finding.policy and each.finding.topic.kind != "red_default_branch"]
     else:
         ahead = OF_FAILURES[: OF_FAILURES.index(kind)] if kind in OF_FAILURES else ()
         rivals = [each for each in everyone if each.finding.topic.kind in ahead]

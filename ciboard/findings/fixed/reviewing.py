@@ -57,7 +57,7 @@ def review(repository: Repository, last_review: date | None = None) -> None:
             _remember(repository, each, period.until)
     followed = FindingState.objects.filter(repository=repository, last_listed_on__gte=window.filters.since).in_bulk()
     for pk, found in respites(window, list(followed.values())).items():
-        _replace(followed[pk], found)
+        _replace(followed[pk], found, last_review)
 
 
 def remember(window: Window, id_: str) -> FindingState | None:
@@ -121,12 +121,20 @@ def _review_claimed(claim: Claim[Review]) -> float:
 
 
 @transaction.atomic
-def _replace(finding: FindingState, found: list[Respite]) -> None:
+def _replace(finding: FindingState, found: list[Respite], last_review: date | None) -> None:
     """One that has had its counted days is final: the time before it is leaving the window."""
+    # An estimated stop moves a little from one review to the next.
+    grace = timedelta(0 if finding.topic.kind == "red_default_branch" else 7)
+    if last_review:
+        # What was final by then is credited already, perhaps to another finding of the same hours.
+        final_before, own = last_review - timedelta(DAYS_COUNTED), [each.stopped_at for each in finding.respites.all()]
+        found = [
+            each
+            for each in found
+            if each.stopped_at.date() >= final_before or any(abs(each.stopped_at - at) <= grace for at in own)
+        ]
     finding.respites.filter(stopped_at__gte=timezone.now() - timedelta(DAYS_COUNTED)).delete()
     if final := finding.respites.last():
-        # An estimated stop moves a little from one review to the next.
-        grace = timedelta(0 if finding.topic.kind == "red_default_branch" else 7)
         if again := [each for each in found if abs(each.stopped_at - final.stopped_at) <= grace]:
             finding.respites.filter(pk=final.pk).update(back_at=again[0].back_at)
         found = [each for each in found if each.stopped_at > final.stopped_at + grace]
