@@ -30,7 +30,8 @@ from ciboard.metrics.failures.causes import daily_failure_classes, failure_cause
 from ciboard.metrics.failures.health import commit_grid, health
 from ciboard.metrics.failures.totals import daily_setbacks, setbacks
 from ciboard.metrics.failures.verdicts import commit_verdict, job_verdict, run_verdict
-from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
+from ciboard.metrics.flakiness.lookalikes import infrastructure_flakes, suspected_flakes
+from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests
 from ciboard.metrics.flakiness.rates import daily_flakiness, flakiness, hidden_failures
 from ciboard.metrics.fleet.forecast import capacity_curves
 from ciboard.metrics.fleet.moves import job_moves

@@ -9,9 +9,9 @@ import numpy as np
 from ciboard.findings.fix_first import Fix, Ranked, has_shown_since, ranked_as
 from ciboard.findings.fixed.courses import course_of
 from ciboard.findings.fixed.returns import Fixed, as_fixed
-from ciboard.findings.fixed.reviewing import fields_of
 from ciboard.findings.ids import FixKind
 from ciboard.findings.models import FindingState
+from ciboard.findings.remembering import fields_of
 from ciboard.rollups.window import DEFAULT_DAYS, Filters, Naming, Window
 from ciboard.stats.groups import Groups
 from ciboard.text.paths import page_path

@@ -60,7 +60,10 @@ class Note(models.Model):
 
 
 class Respite(models.Model):
-    """A span in which a finding stayed away. Hours and money are for each piece of `work`."""
+    """One fix of a finding: the time from when it stopped until it was back, if it ever was.
+
+    Hours and money are what each piece of `work` saved. Users see it as `ciboard.findings.fixed.returns.Fixed`.
+    """
 
     finding = models.ForeignKey(FindingState, models.CASCADE, related_name="respites")
     stopped_at = models.DateTimeField()

@@ -9,9 +9,10 @@ from ciboard.access.models import User
 from ciboard.findings import deciding
 from ciboard.findings.fix_first import fix_first, ranked_as
 from ciboard.findings.fixed.returns import fixed, returned
-from ciboard.findings.fixed.reviewing import _remember, remember_test, review
+from ciboard.findings.fixed.reviewing import review
 from ciboard.findings.following import followed_findings
 from ciboard.findings.models import FindingState, Respite
+from ciboard.findings.remembering import remember_listed, remember_test
 from ciboard.findings.weekly import weekly_digest
 from ciboard.rollups.rebuilding import refresh
 from ciboard.rollups.window import Naming
@@ -234,7 +235,7 @@ def test_a_policy_in_force_is_still_measured_when_another_gate_is_advised(reposi
     gate = FindingState.objects.get(key=reviewed(repository)["gate"].id)
     FindingState.objects.filter(pk=gate.pk).update(policy=gate.policy | {"minutes": 1}, last_listed_on=date_of(0))
 
-    _remember(repository, ranked_as(window(repository), gate.key), date_of(10))
+    remember_listed(repository, ranked_as(window(repository), gate.key), date_of(10))
 
     assert FindingState.objects.get(pk=gate.pk).policy == gate.policy | {"minutes": 1}
 

@@ -3,8 +3,8 @@
 import pytest
 
 from ciboard.findings.fix_first import fix_first
-from ciboard.findings.fixed.reviewing import remember, remember_test
 from ciboard.findings.models import FindingState
+from ciboard.findings.remembering import remember, remember_test
 from ciboard.findings.weekly import weekly_digest
 from ciboard.rollups.window import Filters, Naming, Window
 from tests.support.attempts import GPU, attempts, failed_test, series

@@ -14,7 +14,8 @@ from ciboard.metrics.durations.regressions import hours_added_by_slowdowns, regr
 from ciboard.metrics.executions.commits import commits_of
 from ciboard.metrics.failures.causes import INFRASTRUCTURE_CLASSES, USUAL_DAYS, failure_causes
 from ciboard.metrics.failures.health import health
-from ciboard.metrics.flakiness.ranking import costliest_flakes, infrastructure_flakes
+from ciboard.metrics.flakiness.lookalikes import infrastructure_flakes
+from ciboard.metrics.flakiness.ranking import costliest_flakes
 from ciboard.metrics.runners.suspects import excess_failure_hours, suspects
 from ciboard.metrics.testcases.owners import owners_of
 from ciboard.metrics.timeouts.advice import hours_saved_by_limit, timeout_advice

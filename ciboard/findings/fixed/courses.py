@@ -74,10 +74,7 @@ def course_of(window: Window, finding: FindingState) -> Course | None:
 def _flaky_step(window: Window, finding: FindingState) -> Course | None:
     """A failure that nobody re-ran may be the flake too, unless its log shows another error."""
     table = _results(_of_jobs(window, finding))
-    # Only where the step ran: one that was renamed, or never reached, shows nothing.
-    steps = table.steps("step", "result")
-    ran = _has_shape(window, steps["step"], finding.topic.subject) & (steps["result"] <= StepResult.FLAKED)
-    table = table.where(np.isin(np.arange(len(table)), table.step_owners()[ran]))
+    table = _where_step_ran(table, lambda steps: _has_shape(window, steps, finding.topic.subject))
     failed = table["red"] & _has_shape(window, table["failed_step"], finding.topic.subject)
     flaked = failed & table["flake"] & (table["outcome"] != Outcome.TIMEOUT)
     alike = failed & np.isin(table["signature"], [0, *table["signature"][flaked].tolist()])
@@ -94,9 +91,7 @@ def _flaky_test(window: Window, finding: FindingState) -> Course | None:
     flaked = is_it & named.is_own_flake
     table, its_steps = _results(_up_to_date(window)), np.unique(named["failed_step"][flaked])
     table = table.where(np.isin(table["job"], named["job"][flaked]))
-    steps = table.steps("step", "result")
-    ran = np.isin(steps["step"], its_steps) & (steps["result"] <= StepResult.FLAKED)
-    table = table.where(np.isin(np.arange(len(table)), table.step_owners()[ran]))
+    table = _where_step_ran(table, lambda steps: np.isin(steps, its_steps))
     alike = np.isin(table["id"], named["id"][is_it & np.isin(named["signature"], named["signature"][flaked])])
     unread = table["red"] & ~table["log_read"] & np.isin(table["failed_step"], its_steps)
     claims = claimed_by_known_tests(window) if finding.pk else claimed_by_tests(window)
@@ -241,6 +236,13 @@ def _has_result(table: Table) -> Column:
     """One that was cancelled might have gone either way."""
     found: Column = table["red"] | (table["outcome"] == Outcome.SUCCESS)
     return found
+
+
+def _where_step_ran(table: Table, is_wanted: Callable[[Column], Column]) -> Table:
+    """A step that was renamed, or never reached, shows nothing."""
+    steps = table.steps("step", "result")
+    ran = is_wanted(steps["step"]) & (steps["result"] <= StepResult.FLAKED)
+    return table.where(np.isin(np.arange(len(table)), table.step_owners()[ran]))
 
 
 def _passes(window: Window, finding: FindingState) -> Table:

@@ -1,4 +1,4 @@
-"""From findings' courses to their respites: when each stopped, and what each piece of work has saved since."""
+"""When each finding stopped, and what each piece of work has saved since."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,16 +40,19 @@ class _Stop:
         return int(self.course.at[self.lull.stop])
 
 
-def respites(window: Window, findings: Sequence[FindingState]) -> dict[int, list[Respite]]:
-    """Not yet saved, by the `pk` of each finding that can be measured. The window is of series, and unfiltered."""
+def find_stops(window: Window, findings: Sequence[FindingState]) -> dict[int, list[Respite]]:
+    """Each time that a finding stopped, unsaved, by its `pk`. One that cannot be measured is left out.
+
+    The window is of series, and unfiltered.
+    """
     courses = [(each, course) for each in findings if (course := course_of(window, each))]
     # Findings that are measured by the same hours share one course, which goes to the one that was listed last.
-    apart = {_measure(each): (each, course) for each, course in sorted(courses, key=_last_listed)}
+    apart = {_measured_as(each): (each, course) for each, course in sorted(courses, key=_last_listed)}
     stops = [_Stop(each, course, lull) for each, course in apart.values() for lull in _lulls(each, course)]
     return {each.pk: [_measured(window, stop, stops) for stop in stops if stop.finding == each] for each, _ in courses}
 
 
-def _measure(finding: FindingState) -> Topic:
+def _measured_as(finding: FindingState) -> Topic:
     topic = finding.topic
     return replace(topic, subject="") if topic.kind in ("time_limit", "preparation") else topic
 

@@ -12,9 +12,10 @@ from django.utils.html import format_html
 from ciboard.access.guards import signed_in
 from ciboard.access.visibility import is_member_of, may_triage
 from ciboard.findings.fix_first import Ranked
-from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED, remember
+from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED
 from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of, find, left_to_fix
 from ciboard.findings.models import FindingState
+from ciboard.findings.remembering import remember
 from ciboard.findings.standing import red_now
 from ciboard.rollups.window import Filters
 from ciboard.runtime.server import site_url

@@ -8,16 +8,13 @@ from django.utils.html import format_html
 
 from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.failures.totals import Setbacks, setbacks
-from ciboard.metrics.flakiness.ranking import (
-    FlakyTest,
+from ciboard.metrics.flakiness.lookalikes import (
     InfrastructureFlake,
-    RankedFlake,
     SuspectedFlake,
-    flake_ranking,
-    flaky_tests,
     infrastructure_flakes,
     suspected_flakes,
 )
+from ciboard.metrics.flakiness.ranking import FlakyTest, RankedFlake, flake_ranking, flaky_tests
 from ciboard.metrics.flakiness.rates import (
     HiddenFailures,
     StepFlakiness,

@@ -12,8 +12,8 @@ from django.utils.html import format_html
 from ciboard.access.guards import signed_in
 from ciboard.access.visibility import may_triage
 from ciboard.findings import deciding
-from ciboard.findings.fixed.reviewing import remember_test
 from ciboard.findings.flaky_tests import finding_of_test
+from ciboard.findings.remembering import remember_test
 from ciboard.metrics.executions.listing import Selection, select
 from ciboard.metrics.testcases.failing import DAYS_SEEN, FailedTest, FailedTestDetail, failed_test, failed_tests
 from ciboard.metrics.testcases.owners import Owners

@@ -7,7 +7,8 @@ from ciboard.demo.load import load_demo
 from ciboard.metrics.failures.causes import failure_causes
 from ciboard.metrics.failures.health import health
 from ciboard.metrics.failures.verdicts import job_verdict
-from ciboard.metrics.flakiness.ranking import flake_ranking, infrastructure_flakes
+from ciboard.metrics.flakiness.lookalikes import infrastructure_flakes
+from ciboard.metrics.flakiness.ranking import flake_ranking
 from ciboard.metrics.runners.live import stuck_jobs
 from ciboard.metrics.runners.pools import pools
 from ciboard.metrics.runners.schedules import silent_schedules

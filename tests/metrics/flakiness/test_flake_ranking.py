@@ -1,6 +1,7 @@
 import pytest
 
-from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests, infrastructure_flakes, suspected_flakes
+from ciboard.metrics.flakiness.lookalikes import infrastructure_flakes, suspected_flakes
+from ciboard.metrics.flakiness.ranking import flake_ranking, flaky_tests
 from tests.support.attempts import GPU, PULL, attempts, day, failed_test, series
 from tests.support.flaky_history import Flaky, simulate
 from tests.support.history import annotate, window
