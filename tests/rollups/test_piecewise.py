@@ -19,6 +19,7 @@ from ingest.models import Repository
 from ingest.store import store, store_listings, store_pulls, store_workflow_file, touch_all
 from tests.support.history import add_log, annotate, window
 from tests.support.payloads import DAY, WORKFLOW, job, rerun, run, sha, stamp
+from tests.support.queues import declare
 
 FILE = "on: push\njobs:\n  train:\n    runs-on: self-hosted\n    timeout-minutes: {}\n"
 LOGS = ["Cache hit: true", "Cache hit: false", "GPU 0: NVIDIA L4 (UUID: GPU-1)", "FAILED tests/a.py::test_b", "nothing"]
@@ -146,6 +147,37 @@ def test_a_new_default_branch_is_not_taken_for_unchanged(repository):
     Repository.objects.update(default_branch="trunk")
     add(repository, 10)
     assert window(Repository.objects.get()).executions["on_default_branch"].tolist() == [False, False]
+
+
+@pytest.mark.parametrize("labels", [("trainer", "trainer-19876543210"), ("trainer-19876543210", "trainer")])
+def test_a_runner_rule_goes_by_each_jobs_own_labels_whichever_is_judged_first(repository, labels):
+    declare('[[runner]]\nlabel = "trainer-*"\ncount = 8')
+    runs = [run(0), run(10)]
+    store(repository, runs, [job(each, labels=[label]) for each, label in zip(runs, labels, strict=True)])
+    assert dict(zip(labels, window(repository).executions["gpus"].tolist(), strict=True)) == {
+        "trainer": 0,
+        "trainer-19876543210": 8,
+    }
+
+
+def test_runs_that_share_a_label_with_one_of_their_ids_are_judged_together_as_apart(repository):
+    for each in (run(0, id=19876543210), run(10, id=19876543299)):
+        store(repository, [each], [job(each, labels=["h10019876543210"], runner_group_name="Default")])
+        refresh(repository)
+    apart = contents(repository)
+    touch_all(repository)
+    refresh(repository)
+    assert contents(repository) == apart
+
+
+@pytest.mark.parametrize("at", [DAY - 10, DAY + 10], ids=["before midnight", "after midnight"])
+def test_a_job_that_never_finishes_does_not_keep_a_summary_from_being_a_mirror(repository, at):
+    made = run(at, conclusion="failure")
+    stuck = job(made, "stuck", status="queued", conclusion=None, completed_at=None, steps=[])
+    failed = job(made, "train", [("Test", "failure", 20)])
+    summary = job(made | {"run_started_at": stamp(at + 21)}, "summary", [("Check", "failure", 1)])
+    store(repository, [made], [stuck, failed, summary])
+    assert window(repository).executions["mirror"].tolist() == [False, True]
 
 
 def test_a_window_outlives_a_rebuild_and_replaced_parts_are_deleted_later(repository, in_pieces):

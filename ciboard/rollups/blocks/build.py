@@ -43,8 +43,8 @@ def _judge_changes(repository: Repository, day: int, built_from: dict[int, int])
 def _judge(repository: Repository, day: int, groups: list[SameCode]) -> Block:
     digests = {run.github_id: group.digest for group in groups for run in group.runs}
     runs = {run.github_id: run for run in all_runs(groups)}
-    stored = Job.objects.filter(repository=repository, run_id__in=bulk.among(runs))
-    jobs = [job for job in stored if job.day != day or job.status == "completed"]
+    # News of an unfinished job marks no day, so no row may depend on one.
+    jobs = list(Job.objects.filter(repository=repository, run_id__in=bulk.among(runs), status="completed"))
 
     context = JobContext(repository, runs.values(), jobs)
     retry_index = RetryIndex(context, jobs)

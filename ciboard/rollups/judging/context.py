@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ingest.models import Job, JobHints, Repository, Run
 from ingest.models.steps import step_identities, unpack_steps
@@ -41,6 +42,14 @@ class JobConfig:
     skip_cache: str | None
 
 
+class _Runner(NamedTuple):
+    """Jobs that ask for equal ones share a `JobConfig`."""
+
+    labels: tuple[str, ...]  # less what changes from run to run
+    group_id: int
+    rules: tuple[bool, ...]  # which runner rules cover it: they see the labels whole
+
+
 class JobContext:
     """Loads the given jobs' names and definitions in a few queries, and works out each distinct case once."""
 
@@ -58,20 +67,28 @@ class JobContext:
             (hint.workflow_id, hint.name_id, self.texts[hint.pool_id]): (hint.gpu_name, hint.gpu_count)
             for hint in hints
         }
-        self._labels: dict[int, tuple[str, ...]] = {}
-        self._configs: dict[tuple[JobIndex | None, int, int, tuple[str, ...], int], JobConfig] = {}
+        self._runners: dict[tuple[int, int, int | None], _Runner] = {}
+        self._configs: dict[tuple[JobIndex | None, int, int, _Runner], JobConfig] = {}
 
     def config(self, job: Job) -> JobConfig:
-        run = self.runs[job.run_id]
-        if (labels := self._labels.get(job.labels_id)) is None:
-            labels = self._labels[job.labels_id] = pool_labels(json.loads(self.texts[job.labels_id]), job.run_id)
-        key = self.definitions.index(run, job.attempt), run.workflow_id, job.name_id, labels, job.group_id
+        run, runner = self.runs[job.run_id], self._runner(job)
+        key = self.definitions.index(run, job.attempt), run.workflow_id, job.name_id, runner
         if (config := self._configs.get(key)) is None:
-            config = self._configs[key] = self._work_out(job, run, key[0], labels)
+            config = self._configs[key] = self._work_out(job, run, key[0], runner.labels)
         return config
 
     def step_names(self, name_ids: Iterable[int]) -> list[str]:
         return step_identities(self.texts[id_] for id_ in name_ids)
+
+    def _runner(self, job: Job) -> _Runner:
+        text = self.texts[job.labels_id]
+        # A run's id is taken out of its own jobs' labels, and not out of another run's.
+        key = job.labels_id, job.group_id, job.run_id if str(job.run_id) in text else None
+        if (runner := self._runners.get(key)) is None:
+            asked, group = json.loads(text), self.texts[job.group_id] or None
+            covering = tuple(rule.covers(asked, group) for rule in self.rules.runners)
+            runner = self._runners[key] = _Runner(pool_labels(asked, job.run_id), job.group_id, covering)
+        return runner
 
     def _work_out(self, job: Job, run: Run, index: JobIndex | None, labels: tuple[str, ...]) -> JobConfig:
         workflow, name = self.texts[run.workflow_id], self.texts[job.name_id]
