@@ -8,8 +8,9 @@ from ingest.logs import FAILURE_CLASSES
 OutcomeName = Literal["success", "failure", "timeout", "superseded", "cancelled"]
 RestoreName = Literal["hit", "partial", "miss", "error"]
 
-# GitHub's conclusions of a run or job that went wrong.
+# GitHub's conclusions of a run or job that went wrong, and of one that did not. A cancelled one is in neither.
 FAILED = ("failure", "timed_out", "startup_failure")
+PASSED = ("success", "neutral", "skipped")
 
 # In a column of seconds or bytes.
 UNKNOWN = -1

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from ciboard.rollups.blocks.layout import TABLES, Column
-from ciboard.rollups.blocks.pieces import Choice, Pieces, stretches
+from ciboard.rollups.blocks.pieces import Choice, Pieces
+from ciboard.rollups.blocks.step_counts import count_steps
 from ciboard.rollups.codes import Outcome, StepResult
 from ciboard.stats.grouped_rows import GroupedRows
 from ciboard.stats.groups import Groups, looked_up
 from ingest.base.clock import DAY
+
+Row = dict[str, Any]  # by column
 
 # Turning to a piece takes as long as joining this many of its rows.
 _ROWS_A_VISIT = 10_000
@@ -78,7 +81,7 @@ class Table:
             self._groups["day"] = Groups(self.once("start") // DAY)
         return self._groups["day"]
 
-    def rows(self, positions: Column) -> list[dict[str, Any]]:
+    def rows(self, positions: Column) -> list[Row]:
         """Every column of a few rows, as Python values, without joining any column whole."""
         distinct, order = np.unique(positions, return_inverse=True)
         choices, names = self._only(distinct.astype(np.int32))._choices(), list(TABLES[self._name])
@@ -108,32 +111,11 @@ class Table:
         return self._pieces.joined_steps(columns, self._choices())
 
     def step_counts(self, steps: list[int], at_most: StepResult, after: Sequence[Column | int] = (-1,)) -> Column:
-        """How often each of `steps` had such a result. There is a row for each of `after`: a moment, or one for each
-        step, after which the executions that count began.
+        """How often each of `steps` had a result up to `at_most`, in the executions that began after some moment.
+
+        It gives a row of counts for each of `after`, which is one moment for all steps or one for each.
         """
-        if not steps:
-            return np.zeros((len(after), 0), np.int64)
-        places = np.full(max(steps) + 2, len(steps), np.intp)
-        places[steps] = np.arange(len(steps))
-        moments = [np.append(np.broadcast_to(each, len(steps)), -1) for each in after]
-        counts, choices = np.zeros((len(after), len(steps) + 1)), self._choices()
-        entire: list[Choice] = [(at, None) for at, _ in choices]
-        lists = (self._pieces.read("step_lists", name, entire) for name in ("step", "result"))
-        own = (self._pieces.read(self._name, name, choices) for name in ("list_start", "step_count", "start"))
-        for step, result, firsts, lengths, starts in zip(*lists, *own, strict=True):
-            place = np.where(result <= int(at_most), places.take(step, mode="clip"), len(steps))
-            # Executions share their lists, so each entry is counted once, with the number that use it.
-            ends, size = firsts + lengths, len(step) + 1
-            uses = np.cumsum(np.bincount(firsts, minlength=size) - np.bincount(ends, minlength=size))[:-1]
-            for row, moment in zip(counts, (each.take(place) for each in moments), strict=True):
-                row += np.bincount(place, uses * (moment < starts[0]), len(row))
-                if (amid := (starts[0] <= moment) & (moment < starts[-1])).any():
-                    before = np.append(0, np.cumsum(amid))
-                    some = np.flatnonzero(before.take(ends) > before.take(firsts))
-                    entries = stretches(firsts[some], lengths[some])
-                    later = amid[entries] & (np.repeat(starts[some], lengths[some]) > moment[entries])
-                    row += np.bincount(place[entries[later]], minlength=len(row))
-        return counts[:, :-1].astype(np.int64)
+        return count_steps(self._pieces, self._choices(), steps, at_most, after)
 
     def step_owners(self) -> Column:
         """For each row of `steps`, the position of its execution in this table."""

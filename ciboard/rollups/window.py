@@ -75,7 +75,7 @@ class StepName(NamedTuple):
 
 
 class Window:
-    """Its tables are those of `rollups.layout`, oldest day first. For one request: it never sees later changes."""
+    """Its tables are those of `blocks.layout`, oldest day first. For one request: it never sees later changes."""
 
     def __init__(self, repository: Repository, filters: Filters, naming: Naming = Naming.JOB) -> None:
         self.repository, self.filters, self.naming = repository, filters, naming

@@ -30,7 +30,7 @@ _URL_FILE = "last-url"
 
 class _Handler(WSGIHandler):
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
-        # Any other request may hold a lock in the database, and must not wait for those that want it.
+        # A request that writes takes no turn: it could hold a database lock that those with a turn are waiting for.
         with taking_turns() if request.method in ("GET", "HEAD") else nullcontext():
             return super().get_response(request)
 

@@ -169,6 +169,7 @@ def _numbered(column: Column) -> tuple[Column, Column]:
 
 def percentiles(values: Column, shares: Sequence[float]) -> list[float | None]:
     """Of one column, leaving out negative values as unknown. Sorting is several times quicker than `np.quantile`."""
+    # NaN sorts last, and is left out too.
     known = np.sort(values)[np.count_nonzero(values < 0) :][: np.count_nonzero(values >= 0)]
     if not len(known):
         return [None] * len(shares)
@@ -190,7 +191,7 @@ def pair(first: Column, second: Column) -> Column:
 def cross(first: Groups, second: Groups) -> Column:
     """One key for two groupings of the same rows. `divmod` by the number of the second's groups undoes it."""
     width = len(second.key_column)
-    keys = first.narrow.astype(np.uint32 if len(first.key_column) * width < 2**32 else np.uint64)
+    keys: Column = first.narrow.astype(np.uint32 if len(first.key_column) * width < 2**32 else np.uint64)
     keys *= width
     keys += second.narrow
     return keys

@@ -37,7 +37,7 @@ def largest_first(groups: Groups, values: Column, where: Column) -> list[tuple[i
 
 
 def most_by(places: Column, count: int, values: Column, where: Column) -> Column:
-    """For each of `count` places, the largest value among its rows in `where`; 0 if that is more."""
+    """For each of `count` places, the largest value among its rows in `where`, and at least 0. -1 is the last."""
     most = np.zeros(count, values.dtype)
     for chunk in chunks(len(places)):
         np.maximum.at(most, places[chunk].astype(np.intp), values[chunk] * where[chunk])

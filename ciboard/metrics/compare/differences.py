@@ -93,7 +93,7 @@ class Comparison:
 
 class _Figure(NamedTuple):
     value: float | None  # a job's median or mean
-    count: int
+    size: int  # its number of values
     is_enough: bool  # to test
     group: int
 
@@ -168,7 +168,7 @@ def _differences(measure: Measure, before: Observed, after: Observed) -> dict[in
     for job in earlier | later:
         was, now = earlier.get(job, nothing), later.get(job, nothing)
         is_tested = was.is_enough and now.is_enough
-        found[job] = Difference(was.value, now.value, was.count, now.count, "noise" if is_tested else "too_few")
+        found[job] = Difference(was.value, now.value, was.size, now.size, "noise" if is_tested else "too_few")
         if is_tested and was.value is not None and now.value is not None:
             tested += 1
             if abs(now.value - was.value) >= max(measure.least, measure.least_share * was.value):

@@ -10,7 +10,7 @@ from ciboard.metrics.caches.rates import whole_restores
 from ciboard.metrics.timeouts.breaches import minutes, source_word
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, UNKNOWN, Outcome, OutcomeName, RestoreName, RestoreResult, StepResult
-from ciboard.rollups.table import Table
+from ciboard.rollups.table import Row, Table
 from ciboard.rollups.window import Window
 from ingest.base.clock import to_datetime
 from ingest.logs import LogFindings
@@ -119,7 +119,7 @@ def select(window: Window, selection: Selection) -> Table:
     if selection.outcome is not None:
         table = table.where(table["outcome"] == Outcome[selection.outcome.upper()])
     if selection.failed is not None:
-        table = table.where(_failed(table) == selection.failed)
+        table = table.where(table.failed() == selection.failed)
     if (restores := select_restores(window, selection)) is not None:
         table = table.where(np.isin(table["id"], restores["id"]))
     if selection.has_signature is not None:
@@ -129,7 +129,7 @@ def select(window: Window, selection: Selection) -> Table:
     if selection.ended_until is not None:
         table = table.where(table.ends() <= selection.ended_until.timestamp())
     if selection.failure_class == UNREAD:
-        table = table.where(_failed(table) & (table["failure_class"] == 0))
+        table = table.where(table.failed() & (table["failure_class"] == 0))
     elif selection.failure_class is not None:
         codes = [code for code, name in enumerate(CLASS_NAMES) if name == selection.failure_class]
         table = table.where(np.isin(table["failure_class"], codes))
@@ -146,19 +146,15 @@ def select(window: Window, selection: Selection) -> Table:
     ):
         if (wanted := getattr(selection, column)) is not None:
             named = column in _NAMED
-            table = table.where(
-                np.isin(table[column], names.find(window.repository, wanted)) if named else table[column] == wanted
-            )
+            table = table.where(np.isin(table[column], window.ids_of(wanted)) if named else table[column] == wanted)
     if selection.head is not None:
-        table = table.where(
-            lacks_number(window, table) & np.isin(table["head"], names.find(window.repository, selection.head))
-        )
+        table = table.where(lacks_number(window, table) & np.isin(table["head"], window.ids_of(selection.head)))
     if selection.ran_as is not None:
         workflows = table.groups("workflow").keys
         table = table.where(np.isin(table["ran_as"], names.find(window.repository, selection.ran_as, workflows)))
     if selection.test is not None:
         tests = window.failed_tests
-        its = np.isin(tests["test"], names.find(window.repository, selection.test))
+        its = np.isin(tests["test"], window.ids_of(selection.test))
         table = table.where(np.isin(table["id"], tests["id"][its]))
     if selection.step is not None:
         table = table.where(table["red"])
@@ -185,13 +181,9 @@ def select_restores(window: Window, selection: Selection) -> Table | None:
 
 def lacks_number(window: Window, table: Table) -> Column:
     """The rows that are of a pull request whose number is not known."""
-    events = [id_ for event in HEAD_EVENTS for id_ in names.find(window.repository, event)]
+    events = [id_ for event in HEAD_EVENTS for id_ in window.ids_of(event)]
     found: Column = np.isin(table["event"], events) & (table["pull_request"] == 0)
     return found
-
-
-def _failed(table: Table) -> Column:
-    return np.isin(table["outcome"], (Outcome.FAILURE, Outcome.TIMEOUT))
 
 
 def newest(window: Window, table: Table, limit: int, before: tuple[int, int] | None = None) -> list[Execution]:
@@ -209,7 +201,7 @@ def describe(window: Window, table: Table, positions: Column) -> list[Execution]
     if (charged := table.added(CHARGED)) is not None:
         rows = [row | {CHARGED: round(hours, 4)} for row, hours in zip(rows, charged[positions].tolist(), strict=True)]
     texts = window.texts(row[column] for row in rows for column in _NAMED)
-    own = [row.get("ran_as", row["job"]) for row in rows]
+    own = [row["ran_as"] for row in rows]
     jobs = window.own_names(own)
     with_logs = bulk.among(row["id"] for row in rows if row["log_read"])
     logs = dict(
@@ -223,7 +215,7 @@ def describe(window: Window, table: Table, positions: Column) -> list[Execution]
 
 
 def _execution(
-    row: dict[str, Any], job: tuple[str, str], series: str, texts: dict[int, str], log: dict[str, Any] | None, site: str
+    row: Row, job: tuple[str, str], series: str, texts: dict[int, str], log: dict[str, Any] | None, site: str
 ) -> Execution:
     findings = None if log is None else LogFindings.from_json(log)
     duration = None if row["duration"] == UNKNOWN else row["duration"]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -12,7 +12,7 @@ from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, Outcome
 from ciboard.rollups.coverage import unread_on_default_branch
 from ciboard.rollups.spans import at_least, end_of
-from ciboard.rollups.table import Table
+from ciboard.rollups.table import Row, Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, pair
 from ciboard.stats.tallies import most_by
@@ -86,9 +86,9 @@ class CommitGrid:
 
 class _Streak(NamedTuple):
     length: int
-    newest: dict[str, Any]
-    first: dict[str, Any]
-    good: dict[str, Any] | None
+    newest: Row
+    first: Row
+    good: Row | None
     open_ended: bool
 
 

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ciboard.metrics.failures.precedents import Opinion, Row
+from ciboard.metrics.failures.precedents import Opinion
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.judging.context import JobContext
-from ciboard.rollups.table import Table
+from ciboard.rollups.table import Row, Table
 from ciboard.rollups.window import Window
 from ciboard.text.formats import plural
 from ingest.base import clock

@@ -1,7 +1,7 @@
 """Whose fault a failure is, judged only by what was known when it ended."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ciboard.metrics.failures.widespread import (
 )
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, Outcome
-from ciboard.rollups.table import Table
+from ciboard.rollups.table import Row, Table
 from ciboard.rollups.window import Window
 from ciboard.text.formats import class_words
 from ingest.base.clock import DAY
@@ -32,8 +32,6 @@ _LATELY = 3 * DAY
 # How many re-runs of similar failures it takes to overrule the class of a failure.
 _TELLING_RERUNS = 4
 _OWN_FAULT = {"new": True, "infrastructure": False, "known_flaky": False, "broken_on_default_branch": False}
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ import numpy as np
 
 from ciboard.metrics.executions.commit_runs import commit_starts_with
 from ciboard.metrics.failures.hindsight import RERUN_DAYS, Hindsight, Since
-from ciboard.metrics.failures.precedents import HISTORY_DAYS, Opinion, Precedents, Row, VerdictName
+from ciboard.metrics.failures.precedents import HISTORY_DAYS, Opinion, Precedents, VerdictName
 from ciboard.metrics.failures.widespread import OtherFailure
-from ciboard.rollups.codes import FAILED
+from ciboard.rollups.codes import FAILED, PASSED
 from ciboard.rollups.judging.context import JobContext
 from ciboard.rollups.judging.retries import same_code
+from ciboard.rollups.table import Row
 from ciboard.rollups.window import Filters, Naming, Window
 from ciboard.text.names import with_short_commits
 from ingest.base import clock
@@ -21,7 +22,6 @@ from ingest.store import bulk
 from ingest.store.records import jobs_of_runs, runs_by_id
 
 _LEAST_EXCUSABLE_FIRST = ("new", "unknown", "broken_on_default_branch", "timeout", "known_flaky", "infrastructure")
-_PASSED = ("success", "neutral", "skipped")
 # The token may never be allowed to read annotations, so wait only this long for them.
 _ANNOTATIONS_SECONDS = 300
 
@@ -128,7 +128,7 @@ def _original(job: Job) -> Job:
 
 
 def _without_run(job: Job) -> JobVerdict:
-    opinion = Opinion(None if job.conclusion in _PASSED else "unknown", ["Its run is not read yet."], pending=True)
+    opinion = Opinion(None if job.conclusion in PASSED else "unknown", ["Its run is not read yet."], pending=True)
     return _job_verdict(job, None, None, opinion)
 
 
@@ -138,7 +138,7 @@ def _combined(repository: Repository, runs: list[Run]) -> Verdict:
     for job in records:
         newest[job.run_id, job.name_id] = max(job.attempt, newest.get((job.run_id, job.name_id), 0))
     latest = [job for job in records if job.attempt == newest[job.run_id, job.name_id]]
-    troubled = [job for job in latest if job.status == "completed" and job.conclusion not in _PASSED]
+    troubled = [job for job in latest if job.status == "completed" and job.conclusion not in PASSED]
     context = JobContext(repository, runs, troubled)
     troubled = [job for job in troubled if not context.config(job).ignored]
     counted = [run for run in runs if not context.rules.ignores_workflow(context.texts[run.workflow_id])]
@@ -204,7 +204,7 @@ def _is_unsettled(run: Run, latest: list[Job]) -> bool:
 
 
 def _judge(context: JobContext, jobs: list[Job]) -> list[JobVerdict]:
-    suspects = [job for job in jobs if job.is_execution and job.conclusion not in _PASSED]
+    suspects = [job for job in jobs if job.is_execution and job.conclusion not in PASSED]
     rows: dict[int, Row] = {}
     precedents = hindsight = None
     if suspects:
@@ -240,7 +240,7 @@ def _without_history(job: Job, row: Row | None, *, ignored: bool) -> Opinion | N
     """The opinion where earlier failures do not matter. None for a failure whose evidence is complete."""
     if job.status != "completed":
         return Opinion(None, ["It has not finished."], pending=True)
-    if job.conclusion in _PASSED or (not job.is_execution and job.conclusion not in FAILED):
+    if job.conclusion in PASSED or (not job.is_execution and job.conclusion not in FAILED):
         return Opinion(None, ["It did not fail."])
     if not job.is_execution:
         return Opinion("unknown", ["It failed without running on a runner."])

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from ciboard.rollups.codes import FAILED
+from ciboard.rollups.codes import FAILED, PASSED
 from ingest.models import Job, Run
-
-PASSED = ("success", "neutral", "skipped")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ciboard.rollups.window import Naming, Window
 from ciboard.stats.groups import Groups, pair
 from ingest.base.clock import to_datetime
 from ingest.models import Kind, PullRequest, Repository, Run, Task, TaskState
-from ingest.store import bulk, names
+from ingest.store import bulk
 from ingest.store.pulls import PULL_EVENTS, pull_requests_of
 from ingest.store.records import runs_by_id
 
@@ -145,7 +145,7 @@ def _of_pulls(window: Window, table: Table, *, with_heads: bool = True) -> Table
 
 
 def _is_queued(window: Window, table: Table) -> Column:
-    return np.isin(table["event"], names.find(window.repository, "merge_group"))
+    return np.isin(table["event"], window.ids_of("merge_group"))
 
 
 def _pushes(window: Window, keys: Column) -> tuple[Column, dict[str, Column]]:

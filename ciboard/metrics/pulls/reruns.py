@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from ciboard.metrics.failures.precedents import HISTORY_DAYS
-from ciboard.metrics.pulls.attempts import PASSED, Attempt, attempts_of
+from ciboard.metrics.pulls.attempts import Attempt, attempts_of
 from ciboard.metrics.pulls.standing import FailedRun, Standings
-from ciboard.rollups.codes import FAILED, Outcome
+from ciboard.rollups.codes import FAILED, PASSED, Outcome
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Filters, Window
 from ciboard.stats.groups import Groups

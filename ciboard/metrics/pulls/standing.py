@@ -8,15 +8,16 @@ import numpy as np
 from django.utils.functional import cached_property
 
 from ciboard.metrics.failures.hindsight import RERUN_DAYS
-from ciboard.metrics.failures.precedents import HISTORY_DAYS, Precedents, Row
+from ciboard.metrics.failures.precedents import HISTORY_DAYS, Precedents
 from ciboard.metrics.failures.verdicts import JobVerdict, job_verdicts, own_fault_now
 from ciboard.metrics.failures.widespread import LEAST_OTHER_CHANGES, ended_at, other_failures
-from ciboard.metrics.pulls.attempts import PASSED, Attempt, attempts_of
+from ciboard.metrics.pulls.attempts import Attempt, attempts_of
 from ciboard.metrics.pulls.listing import has_list
 from ciboard.metrics.pulls.pushes import counted
 from ciboard.rollups.changes import head_of
-from ciboard.rollups.codes import FAILED
+from ciboard.rollups.codes import FAILED, PASSED
 from ciboard.rollups.judging.context import JobContext
+from ciboard.rollups.table import Row
 from ciboard.rollups.window import Filters, Naming, Window
 from ingest.base import clock
 from ingest.base.clock import DAY, to_date

@@ -14,7 +14,7 @@ from ciboard.stats.grouped_rows import marked
 from ciboard.stats.groups import Groups, looked_up, pair, percentile, unpair
 from ciboard.stats.tallies import most_by, positions_in
 from ingest.base.clock import DAY, to_date
-from ingest.store import names
+from ingest.store.pulls import HEAD_EVENTS
 
 Trigger = Literal["pull_request", "default_branch"]
 _TRIGGERS: tuple[Trigger, ...] = ("pull_request", "default_branch")
@@ -84,11 +84,9 @@ class _Runs:
     """
 
     def __init__(self, wide: Window) -> None:
-        runs, repository, jobs = wide.runs, wide.repository, wide.executions
-        pull_events = [
-            id_ for event in ("pull_request", "pull_request_target") for id_ in names.find(repository, event)
-        ]
-        pushed = runs["on_default_branch"] & np.isin(runs["event"], names.find(repository, "push"))
+        runs, jobs = wide.runs, wide.executions
+        pull_events = [id_ for event in HEAD_EVENTS for id_ in wide.ids_of(event)]
+        pushed = runs["on_default_branch"] & np.isin(runs["event"], wide.ids_of("push"))
         self.table = runs = runs.where((pushed | np.isin(runs["event"], pull_events)) & (runs["commit"] > 0))
         self.pushes = Groups(2 * runs["commit"].astype(np.int64) + runs["on_default_branch"])
         self.jobs, self.ends, self.timed = jobs, jobs.ends(), jobs["duration"] >= 0
@@ -103,6 +101,7 @@ class _Runs:
         self.last_end = most_by(self.of_job, len(runs) + 1, self.ends, self.timed)[:-1]
 
     def _having(self, where: Column) -> Column:
+        """Whether each run has such a job. The jobs of no run fall on an extra entry, which is cut off."""
         return marked(self.of_job[where], len(self.table) + 1)[:-1]
 
 
@@ -171,6 +170,7 @@ def _by_day(pushes: _Pushes) -> dict[int, tuple[int, float | None, float | None]
 def deciding_jobs(window: Window, *, gpu_pushes: bool = False) -> list[DecidingJob]:
     """Most often last first. A brief job off the GPUs that follows others, as a summary does, is passed over."""
     pushes = _pushes(window)[gpu_pushes]
+    # The index -1 stands for no push, so each array by push or by run has one more entry at its end.
     jobs, ends, places = pushes.runs.jobs, pushes.runs.ends, pushes.count + 1
     measured = np.where(np.append(pushes.measured, False)[pushes.of_run], pushes.of_run, -1)
     of_job = looked_up(np.append(measured, -1).astype(np.int32), pushes.runs.of_job)

@@ -7,12 +7,13 @@ from statistics import median
 import numpy as np
 
 from ciboard.metrics.runners.live import known_until
+from ciboard.rollups.coverage import is_backfilling
 from ciboard.rollups.spans import at_least, end_of
 from ciboard.rollups.window import Window
 from ingest.base import clock
 from ingest.base.clock import DAY, HOUR, to_datetime
-from ingest.models import Repository, Run, SyncState, WorkflowFile
-from ingest.store import bulk, names
+from ingest.models import Repository, Run, WorkflowFile
+from ingest.store import bulk
 from ingest.store.definitions import Definitions, FileRef
 from ingest.workflows import WorkflowError, parse_workflow
 
@@ -42,12 +43,12 @@ def silent_schedules(window: Window) -> list[SilentSchedule]:
     """Those silent for twice their longest gap and two hours, as of the window's end. Longest silence first."""
     repository, end = window.repository, min(end_of(window), clock.now())
     as_of = min(known_until(repository), end)
-    if end - as_of > _BEHIND_AFTER or SyncState.objects.filter(repository=repository, is_backfilled=False).exists():
+    if end - as_of > _BEHIND_AFTER or is_backfilling(repository):
         return []
     history = at_least(window, _HISTORY_DAYS)
     # A run counts even if none of its jobs passes the filters.
     runs = history.changed(gpu=None, job=None, series=None, pool=None).runs
-    scheduled = runs.where(np.isin(runs["event"], names.find(repository, "schedule")))
+    scheduled = runs.where(np.isin(runs["event"], window.ids_of("schedule")))
     workflows = scheduled.groups("workflow")
     order = np.lexsort((scheduled["run_created"], workflows.of_row))
     times, ids, paths = scheduled["run_created"][order], scheduled["run_id"][order], window.texts(workflows.keys)

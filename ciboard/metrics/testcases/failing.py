@@ -18,8 +18,7 @@ from ciboard.rollups.window import DEFAULT_DAYS, Naming, Window
 from ciboard.stats.groups import Groups
 from ciboard.stats.tallies import distinct, rows_by_group
 from ingest.base import clock
-from ingest.base.clock import DAY, to_date, to_datetime
-from ingest.store import names
+from ingest.base.clock import to_date, to_datetime
 from ingest.store.active_rules import rules_for
 
 Status = Literal["failing", "flaky", "failed", "quiet"]
@@ -117,12 +116,12 @@ def failed_tests(window: Window) -> list[FailedTest]:
 
 
 def failed_test(window: Window, test: str) -> FailedTestDetail | None:
-    series, ids = window.named_by(Naming.SERIES), names.find(window.repository, test)
+    series, ids = window.named_by(Naming.SERIES), window.ids_of(test)
     if not (rows := _failed_tests(series, ids)):
         return None
     named = mentions(series)
     table = named.red.where(np.isin(named.red["id"], named["id"][np.isin(named.test, ids)]))
-    jobs, days, flake = table.groups("job"), Groups(table["start"] // DAY), table["flake"]
+    jobs, days, flake = table.groups("job"), table.days(), table["flake"]
     job_names = (series if window.naming is Naming.SERIES else window.named_by(Naming.NEWEST)).job_names(jobs.keys)
     by_job = [
         FailuresInJob(*job_names[job], failures, flakes)

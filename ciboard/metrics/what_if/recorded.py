@@ -8,6 +8,7 @@ from django.utils.functional import cached_property
 from ciboard.metrics.parameters import BadParameterError
 from ciboard.replay.history import History, Jobs, Runs
 from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.changes import change_keys
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.spans import once_per_window, with_margins
 from ciboard.rollups.table import Table
@@ -135,12 +136,11 @@ def _runs(wide: Window, executions: Table) -> Runs:
     def flag(column: str) -> Column:
         return np.concatenate([listed[column], np.zeros(len(strays), bool)])
 
-    number = both("pull_request").astype(np.int64)
     runs = Runs(
         id=both("run_id"),
         created=both("run_created").astype(np.int64),
         workflow=both("workflow"),
-        change=np.where(number > 0, -number, both("head")),
+        change=change_keys(both("pull_request"), both("head")),
         commit=both("commit"),
         for_pull_request=is_event(wide, both("event"), "pull_request"),
         for_branch=is_event(wide, both("event"), "push") & ~both("on_default_branch"),

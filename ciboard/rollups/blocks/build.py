@@ -20,6 +20,7 @@ from ingest.store.evidence import jobs_with_cache
 
 
 def build_day(repository: Repository, day: int, afresh: bool) -> PackedDay:
+    """With `afresh`, or after a change of layout, nothing is kept of the last block."""
     old = NO_PIECES if afresh else load_day(repository, day, layout=layout.LAYOUT)
     runs, digests = (old.joined("digests", name, old.all_of("digests")).tolist() for name in ("run_id", "digest"))
     unchanged, new = _judge_changes(repository, day, dict(zip(runs, digests, strict=True)))

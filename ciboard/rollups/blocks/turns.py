@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
-# More than the two that guests and anonymous visitors may have at work.
+# Guests and anonymous visitors can hold only two of them (see `access.strangers`), so members always get theirs.
 _turns = threading.Semaphore(4)
-# Of a request that has not taken its turn yet.
+# What gives the turn back when the request ends. None outside a request, and once it has its turn.
 _on_leaving: ContextVar[ExitStack | None] = ContextVar("on_leaving", default=None)
 
 
