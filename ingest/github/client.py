@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import requests
@@ -64,8 +65,10 @@ class Client:
 
     def query(self, text: str, variables: Mapping[str, object]) -> tuple[dict[str, Any], list[list[Any]]]:
         """GraphQL's data, and the path of each error in it. Raises Postponed once GraphQL is not to be asked."""
+        send = partial(self._send, self._transport.graphql_path, None, "", {"query": text, "variables": variables})
         try:
-            answer = self._retrying_query({"query": text, "variables": variables})
+            # One that was too much for GitHub is left to the caller to cut down.
+            answer, _ = self._retrying(send, gives_up=lambda error: error.is_too_big)
         except Refused as refusal:  # an old Enterprise Server, or a proxy that lets no POST through
             self.close_graphql(DAY if refusal.is_absent else HOUR)
             raise Postponed from None
@@ -124,22 +127,15 @@ class Client:
 
         return self._retrying(once, _LINK_TRIES)
 
-    def _retrying_query(self, body: Mapping[str, object]) -> Answer:
-        """One that was too much for GitHub is left to the caller to cut down."""
-        for tries in range(1, _TRIES):
-            try:
-                return self._send(self._transport.graphql_path, None, "", body)[0]
-            except Unavailable as error:
-                if error.is_too_big:
-                    raise
-                self._limiter.sleep(RETRY_DELAY * tries)
-        return self._send(self._transport.graphql_path, None, "", body)[0]
-
-    def _retrying(self, attempt: Callable[[], T], most: int = _TRIES) -> T:
+    def _retrying(
+        self, attempt: Callable[[], T], most: int = _TRIES, gives_up: Callable[[Unavailable], bool] = lambda _: False
+    ) -> T:
         for tries in range(1, most):
             try:
                 return attempt()
-            except Unavailable:
+            except Unavailable as error:
+                if gives_up(error):
+                    raise
                 self._limiter.sleep(RETRY_DELAY * tries * random.uniform(0.5, 1.5))
         return attempt()
 
@@ -161,7 +157,8 @@ class Client:
                 except Unavailable as error:
                     self._note_silence(error)
                     raise
-                if self._limiter.note_answer(answer.status, answer.headers, answer.text, need):
+                status = 429 if query and _is_throttled_query(answer) else answer.status
+                if self._limiter.note_answer(status, answer.headers, answer.text, need):
                     continue
             if answer.status == 401 and may_renew:
                 self._credentials.discard(token)
@@ -180,3 +177,11 @@ class Client:
         self._limiter.note_silence()
         if self._limiter.unanswered >= _SILENCES_IN_AN_OUTAGE:
             raise Halted(cannot_reach(error), lasting=False)
+
+
+def _is_throttled_query(answer: Answer) -> bool:
+    """GraphQL can report a secondary limit with status 200. An annotation in the data can hold the same words."""
+    if answer.status != 200 or "secondary rate limit" not in answer.text:
+        return False
+    body = answer.json()
+    return isinstance(body, dict) and not body.get("data")

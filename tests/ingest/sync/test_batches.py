@@ -110,6 +110,18 @@ def test_while_graphql_fails_it_is_left_alone_and_rest_carries_on(github, hosted
     assert ([len(annotations) for annotations in facts()[0].values()], len(facts()[2]), gaps()) == ([2] * 6, 4, {})
 
 
+def test_a_throttle_with_status_200_pauses_every_request_and_leaves_graphql_open(github, hosted):
+    said = "You have exceeded a secondary rate limit."
+    jobs = add_cancelled(hosted, runs=1)
+    hosted.annotations[jobs[0]["id"]][0] = payloads.annotation(said)  # which is no throttle
+    github.script("/graphql", Answer(200, errors("RATE_LIMITED", said).body, {"Retry-After": "1"}))
+    sync()
+    budget = Budget.objects.get()
+    assert budget.paused_until == pytest.approx(github.asked("/graphql")[0].at + 1, abs=30)
+    assert (budget.slowed_until > time.time(), budget.graphql_closed_until) == (True, 0)
+    assert (github.asked(IN_PLACE_OF_GRAPHQL), gaps()) == ([], {})
+
+
 def test_graphqls_budget_has_its_reserve_and_is_not_taken_for_the_quota(github, hosted, settings):
     settings.GITHUB_QUOTA_RESERVE_PERCENT = 50
     github.limit(5000)
