@@ -50,6 +50,11 @@ def unpack_steps(packed: bytes | memoryview) -> NDArray[np.void]:
     return np.frombuffer(packed, STEP)
 
 
+def have_ended(packed: bytes | memoryview) -> bool:
+    """A job whose runner was lost keeps its unfinished steps for good."""
+    return bool((unpack_steps(packed)["state"] > StepState.RUNNING).all())
+
+
 def real_start(started_at: int | None, packed: bytes | memoryview) -> int | None:
     """GitHub can leave a job's start at the time of queueing. Step number 1 then shows when a runner took it."""
     if started_at is None or not packed:

@@ -1,21 +1,21 @@
 """Reading several logs of one attempt from its zip, which is one request. What the zip lacks is asked for alone."""
 
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from django.db.models import Exists, OuterRef, TextField
 from django.db.models.functions import Cast
 
 from ingest.base import clock
 from ingest.base.clock import HOUR
-from ingest.github import Client, DownloadBlocked, Postponed, Refused, Unavailable, api
+from ingest.github import Client, DownloadBlocked, Halted, Postponed, Refused, api
 from ingest.logs import zips
 from ingest.models import Job, Kind, LogState, Run, Task, TaskState
+from ingest.models.steps import have_ended
 from ingest.store import bulk
 from ingest.store.names import texts_of
 from ingest.store.records import runs_by_id
@@ -31,7 +31,7 @@ _MOST_BYTES = 2**30
 _IN_MEMORY = 4 * 2**20
 # A zip is made some time after its attempt has ended.
 _FRESH = HOUR
-_MISSING_IN_A_DAY_WITHOUT_LOGS = 3
+_MISSING_IN_A_DAY_WITHOUT_LOGS, _MISSING_IN_VIEW = 3, 50
 
 
 def is_worth_it(wanted: int, executions: int) -> bool:
@@ -49,6 +49,7 @@ class _Zip:
     attempt: int
     names: Mapping[int, str]  # of all its executions, by id
     readers: Mapping[int, Read]  # for those that are wanted
+    witness: int | None  # a wanted job that kept its runner, and so must have left a log
     is_day_without_logs: bool
 
     def fetch(self, client: Client) -> list[Any]:
@@ -59,7 +60,9 @@ class _Zip:
             return [error, *[Postponed()] * rest]
         except Refused as refusal:
             return self._after_refusal(client, refusal)
-        except (Unavailable, _TooLargeError, BadZipFile, EOFError, NotImplementedError, OSError, zlib.error):
+        except (Halted, Postponed):
+            raise
+        except Exception:  # A bad zip raises many kinds. A fault in one log shows again when that is read alone.
             found = {}
         return [found.get(job_id, Unanswered()) for job_id in self.readers]
 
@@ -76,15 +79,18 @@ class _Zip:
 
     def _after_refusal(self, client: Client, refusal: Refused) -> list[Any]:
         """That an old attempt has no zip is believed of its logs too, once logs asked for alone have said the same."""
-        (first, read), *others = self.readers.items()
         if not refusal.is_absent or clock.now() - self.run.updated_at < _FRESH:
             return [Unanswered()] * len(self.readers)
         if refusal.status == 410 or self.is_day_without_logs:
             return [refusal] * len(self.readers)
+        if self.witness is None:
+            return [Unanswered()] * len(self.readers)
         try:
-            return [api.log(client, self.base, first, read), *[Unanswered()] * len(others)]
+            answer = api.log(client, self.base, self.witness, self.readers[self.witness])
         except Refused as again:
-            return [again, *[again if again.is_absent else Unanswered()] * len(others)]
+            answer = again
+        others = answer if isinstance(answer, Refused) and answer.is_absent else Unanswered()
+        return [answer if job_id == self.witness else others for job_id in self.readers]
 
 
 def gather(
@@ -114,7 +120,8 @@ def gather(
         if is_worth_it(len(readers), len(ran)) and any(own[id_].id in chosen for id_ in readers):
             texts = texts_of(job.name_id for job in ran)
             names = {job.github_id: texts[job.name_id] for job in ran}
-            zipped = _Zip(scope.base, runs[run_id], attempt, names, readers, _has_no_logs(scope, ran[0].day))
+            witness = next((id_ for id_ in readers if have_ended(waiting[str(id_)].steps)), None)
+            zipped = _Zip(scope.base, runs[run_id], attempt, names, readers, witness, _has_no_logs(scope, ran[0].day))
             batches.append(Batch([own[id_] for id_ in readers], zipped.fetch))
     return batches
 
@@ -124,7 +131,9 @@ def _has_ended(run: Run, attempt: int) -> bool:
 
 
 def _has_no_logs(scope: Scope, day: int) -> bool:
-    """Whether GitHub has had none of those asked for so far."""
-    asked = Job.objects.filter(repository=scope.repository, day=day)
-    missing = asked.filter(log_state=LogState.MISSING)[_MISSING_IN_A_DAY_WITHOUT_LOGS - 1 :]
-    return not asked.filter(log_state=LogState.READ).exists() and missing.exists()
+    """Whether GitHub has had none of those asked for so far. Lost runners, which upload none, do not count."""
+    jobs = Job.objects.filter(repository=scope.repository, day=day)
+    if jobs.filter(log_state=LogState.READ).exists():
+        return False
+    missing = jobs.filter(log_state=LogState.MISSING).values_list("steps", flat=True)[:_MISSING_IN_VIEW]
+    return sum(map(have_ended, missing)) >= _MISSING_IN_A_DAY_WITHOUT_LOGS

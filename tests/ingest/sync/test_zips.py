@@ -85,3 +85,31 @@ def test_logs_that_are_gone_are_not_asked_for_one_by_one(github, hosted, status,
         hosted.logs |= {job["id"]: status for job in add_failures(hosted, "abcd")}
         sync()
     assert (len(github.asked("/attempts/")), len(alone(github)), gaps()) == (2, confirmations, {gap: 8})
+
+
+@pytest.mark.parametrize("earlier_losses", [0, 3])
+def test_a_lost_runners_missing_log_says_nothing_of_the_others(github, hosted, earlier_losses):
+    def lose(job):
+        job["steps"][0] |= {"status": "in_progress", "conclusion": None, "completed_at": None}
+        hosted.logs[job["id"]] = 404
+
+    github.script("/attempts/", refusal(404), forever=True)
+    for _ in range(earlier_losses):
+        lose(*add_failures(hosted, "a"))
+    sync()
+    first, kept, last = add_failures(hosted, "abc")
+    lose(first)
+    lose(last)
+    sync()
+    assert Job.objects.get(github_id=kept["id"]).log_state == "read"
+
+
+def test_a_zip_that_cannot_be_opened_is_not_asked_for_again(github, hosted):
+    jobs = add_failures(hosted, "ab")
+    locked = bytearray(hosted.answer(f"/actions/runs/{jobs[0]['run_id']}/attempts/1/logs", {}).body)
+    locked[locked.index(b"PK\1\2") + 8] |= 1  # the flag of an encrypted entry
+    github.script("/attempts/", Answer(302, b"", {"Location": f"{github.url}/locked"}), forever=True)
+    github.script("/locked", Answer(200, bytes(locked)), forever=True)
+    sync()
+    assert_each_has_its_own_log(jobs)
+    assert len(github.asked("/attempts/")) == 1
