@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db import models, transaction
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from ingest.base.clock import DAY
 from ingest.models import Job, Repository, Run
@@ -70,7 +70,7 @@ def store(repository: Repository, runs: Sequence[Payload] = (), jobs: Sequence[P
 
 def refile_late_starts() -> None:
     """Moves each job to the day on which it really started. Older archives have it under GitHub's `started_at`."""
-    overnight = Job.objects.filter(completed_at__gte=(models.F("day") + 1) * DAY).select_related("repository")
+    overnight = Job.objects.filter(completed_at__gte=(F("day") + 1) * DAY).select_related("repository")
     for job in [job for job in overnight.iterator() if job.start and job.start // DAY != job.day]:
         day = (job.start or 0) // DAY
         Job.objects.filter(pk=job.pk).update(day=day)
@@ -81,9 +81,14 @@ def runs_by_id(repository: Repository, run_ids: Iterable[int]) -> dict[int, Run]
     return {run.github_id: run for run in Run.objects.filter(repository=repository, github_id__in=bulk.among(run_ids))}
 
 
-def jobs_of_runs(repository: Repository, run_ids: Iterable[int], except_day: int | None = None) -> list[Job]:
-    jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
-    return list(jobs if except_day is None else jobs.exclude(day=except_day))
+def jobs_of_runs(repository: Repository, run_ids: Iterable[int]) -> list[Job]:
+    return list(Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids)))
+
+
+def jobs_named(repository: Repository, workflow_id: int, name_id: int) -> QuerySet[Job]:
+    """Other workflows can have jobs of the same name."""
+    run = Run.objects.filter(repository=repository, github_id=OuterRef("run_id"), workflow_id=workflow_id)
+    return Job.objects.filter(Exists(run), repository=repository, name_id=name_id)
 
 
 def _days_held(repository: Repository, run_ids: set[int]) -> dict[int, set[int]]:
@@ -105,7 +110,7 @@ def _jobs_concerned(repository: Repository, new: list[Job], retimed_run_ids: set
     run_ids = retimed_run_ids | {job.run_id for job in new}
     jobs = Job.objects.filter(repository=repository, run_id__in=bulk.among(run_ids))
     timeless = Q(created_at=None, started_at=None, completed_at=None)
-    # The sums keep planners to the index by run. That by name spans all of history.
+    # Adding 0 keeps the database from using its index by name, which spans all of history, in place of that by run.
     jobs = jobs.alias(name=F("name_id") + 0, job=F("github_id") + 0)
     concerned = Q(job__in=bulk.among(job.github_id for job in new))
     if retimed_run_ids:

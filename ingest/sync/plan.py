@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from ingest.logs.endings import EndReason, read_endings
 from ingest.models import Job, Kind, LogSample, LogState, Repository, Run, Task, TaskState
@@ -15,6 +15,7 @@ from ingest.store import bulk
 from ingest.store.definitions import Definitions, StoredFiles
 from ingest.store.evidence import jobs_with_cache
 from ingest.store.names import texts_of
+from ingest.store.records import jobs_named
 from ingest.sync import deliveries, follow_ups, merges, priority, pulls, queue, ranks, tip
 from ingest.sync.sampling import sample_rank
 
@@ -34,7 +35,7 @@ class _Sort(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, str, str]:
-        """Of its own sample, of that taken while its version was unknown, and of its job's very first."""
+        """The keys of three LogSamples: its own, the one from before its version was known, and its job's first log."""
         job = f"{self.workflow_id}:{self.name_id}"
         return f"{job}:{self.version}:{self.path_taken}", f"{job}::{self.path_taken}", job
 
@@ -102,8 +103,7 @@ def for_files(repository: Repository, runs: list[Run]) -> None:
 
 def for_cache(repository: Repository, workflow_id: int, name_id: int) -> None:
     """Has every log read of a job that has turned out to use a cache."""
-    run = Run.objects.filter(repository=repository, github_id=OuterRef("run_id"), workflow_id=workflow_id)
-    jobs = Job.objects.filter(Exists(run), repository=repository, name_id=name_id, log_state=LogState.UNREAD)
+    jobs = jobs_named(repository, workflow_id, name_id).filter(log_state=LogState.UNREAD)
     for batch in bulk.batches(jobs.values_list("id", flat=True)):
         queue.add([cache_log_task(repository, job) for job in Job.objects.filter(id__in=batch) if job.is_execution])
 
@@ -138,6 +138,10 @@ def not_ignored(rules: Rules, runs: Iterable[Run]) -> list[Run]:
         return runs
     paths = texts_of(run.workflow_id for run in runs)
     return [run for run in runs if not rules.ignores_workflow(paths[run.workflow_id])]
+
+
+def ignored_ids(rules: Rules, runs: dict[int, Run]) -> set[int]:
+    return runs.keys() - {run.github_id for run in not_ignored(rules, runs.values())}
 
 
 def without_ignored(rules: Rules, runs: dict[int, Run], jobs: list[Job]) -> list[Job]:

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from ciboard.metrics.caches.rates import caches
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.window import Filters, Window
-from ingest.models import Job, JobHints, Repository, SyncState, Task
+from ingest.models import Job, JobHints, Repository, Run, SyncState, Task
 from ingest.store import store
 from ingest.store.active_rules import apply_rules_file
 from ingest.sync import add_repository, reread_logs
@@ -78,16 +78,15 @@ def test_an_installer_has_every_log_read_only_if_it_mostly_hits(github, hosted, 
 def test_what_an_earlier_version_took_for_a_cache_is_forgotten(github, hosted):
     for workflow, text in (("pip", DOWNLOADS), ("real", HIT)):
         run = payloads.run(path=f".github/workflows/{workflow}.yml")
-        hosted.add(run, job := payloads.job(run, workflow))
+        hosted.add(run, job := payloads.job(run, "of the same name"))
         hosted.logs[job["id"]] = text
     sync()
-    pip = Job.objects.get(log__restores__isnull=True)
-    JobHints.objects.create(repository=stored(), workflow_id=0, name_id=pip.name_id, pool_id=0, has_cache=True)
+    real = JobHints.objects.get()
+    pip = Run.objects.exclude(workflow_id=real.workflow_id).get().workflow_id
+    JobHints.objects.create(repository=stored(), workflow_id=pip, name_id=real.name_id, pool_id=0, has_cache=True)
     SyncState.objects.update(plan_version=0)
     sync()
-    assert [hints.name_id for hints in JobHints.objects.filter(has_cache=True)] == [
-        Job.objects.exclude(pk=pip.pk).get().name_id
-    ]
+    assert list(JobHints.objects.filter(has_cache=True)) == [real]
 
 
 def test_passes_sampled_before_their_version_was_known_are_not_sampled_again(github, hosted):
