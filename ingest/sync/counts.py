@@ -6,13 +6,15 @@ from ingest.base import clock
 from ingest.github import graphql
 from ingest.github.graphql import JobCounts
 from ingest.models import Job, Kind, Run, Task, TaskState
-from ingest.models.steps import StepState, unpack_steps
+from ingest.models.steps import have_ended, unpack_steps
 from ingest.store.records import jobs_of_runs, runs_by_id
 from ingest.sync import deliveries, follow_ups, plan, queue, ranks
 from ingest.sync.handler import Batch, Done, Handler, Scope, by_graphql
 
 # Where nothing can be counted, an unfinished run is left to the deliveries for this long at a time.
 _LONGEST_TRUST = 1800
+# A job ends within this many seconds of its last step.
+_LONGEST_ENDING = 60
 
 
 def _join(scope: Scope, tasks: list[Task], _: set[int]) -> list[Batch]:
@@ -29,12 +31,12 @@ def _save(scope: Scope, done: Done) -> None:
         jobs[job.run_id].append(job)
     # Those that came before their run did could not be planned then.
     plan.for_jobs(repository, scope.rules, runs.values(), [job for each in jobs.values() for job in each])
-    ignored = runs.keys() - {run.github_id for run in plan.not_ignored(scope.rules, runs.values())}
+    ignored = plan.ignored_ids(scope.rules, runs)
     for task, counts in done:
         run = runs.get(int(task.key))
         if run is None:
             _fetch_jobs(scope, task, None)
-        elif run.github_id in ignored or (plan.ran_nothing(run) and _are_whole(jobs[run.github_id])):
+        elif run.github_id in ignored or (plan.ran_nothing(run) and all(map(_is_whole, jobs[run.github_id]))):
             continue
         elif counts is None:
             _without_counts(scope, task, run)
@@ -43,16 +45,18 @@ def _save(scope: Scope, done: Done) -> None:
 
 
 def _compare(scope: Scope, task: Task, run: Run, jobs: list[Job], counts: JobCounts) -> None:
+    # Each list has the number of jobs, of those that have begun, and of those that have ended.
     completed = sum(job.status == "completed" for job in jobs)
     held = [len(jobs), completed + sum(job.status == "in_progress" for job in jobs), completed]
     listed, earlier = [counts.listed, counts.completed + counts.running, counts.completed], task.data.get("listed")
-    if run.status == "completed" or counts.is_finished:
-        if run.status == "completed" and counts.is_finished and held == listed:
-            if not (jobs and _are_whole(jobs)):
-                _fetch_jobs(scope, task, run)
-            return
+    has_ended = run.status == "completed" and counts.is_finished
+    if has_ended and held == listed:
+        if not (any(job.attempt == run.attempt for job in jobs) and all(map(_is_whole, jobs))):
+            _fetch_jobs(scope, task, run)
+        return
     # A large run is always a few deliveries ahead, so it is enough to have caught up with the last count.
-    elif all(ours >= theirs for ours, theirs in zip(held, earlier or listed, strict=True)):
+    has_caught_up = all(ours >= theirs for ours, theirs in zip(held, earlier or listed, strict=True))
+    if has_caught_up and run.status != "completed" and not counts.is_finished:
         _look_later(scope, run)
         return
     if earlier is None:  # The deliveries may be on their way.
@@ -60,7 +64,7 @@ def _compare(scope: Scope, task: Task, run: Run, jobs: list[Job], counts: JobCou
             [deliveries.count_task(scope.repository, run.github_id, deliveries.TICK, TaskState.PENDING, listed=listed)]
         )
         return
-    _fetch_jobs(scope, task, run, with_run=not (run.status == "completed" and counts.is_finished))
+    _fetch_jobs(scope, task, run, with_run=not has_ended)
     if run.attempt == 1:  # The jobs that a re-run only copies are listed, but may never be delivered.
         deliveries.note_loss(scope.repository)
 
@@ -73,14 +77,14 @@ def _without_counts(scope: Scope, task: Task, run: Run) -> None:
         _fetch_jobs(scope, task, run, with_run=run.status != "completed")
 
 
-def _are_whole(jobs: list[Job]) -> bool:
-    """A job's last delivery can come without its steps, or with some of them still under way."""
-    return all(
-        job.status == "completed"
-        and (job.steps or not job.is_execution)
-        and bool((unpack_steps(job.steps)["state"] > StepState.RUNNING).all())
-        for job in jobs
-    )
+def _is_whole(job: Job) -> bool:
+    """A job's last delivery can lack its conclusion, runner or steps. Those of an earlier delivery are then held."""
+    if job.status != "completed" or not job.conclusion:
+        return False
+    if not (job.is_execution or job.conclusion == "success"):
+        return True
+    last_step_at = int(unpack_steps(job.steps)["completed_at"].max(initial=0))
+    return have_ended(job.steps) and last_step_at >= plan.ended_at(job) - _LONGEST_ENDING
 
 
 def _look_later(scope: Scope, run: Run, **data: int) -> None:

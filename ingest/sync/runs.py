@@ -24,7 +24,7 @@ class _Read:
 
 def _prepare(scope: Scope, tasks: list[Task]) -> list[Fetch | None]:
     runs = runs_by_id(scope.repository, (int(task.key) for task in tasks))
-    ignored = runs.keys() - {run.github_id for run in plan.not_ignored(scope.rules, runs.values())}
+    ignored = plan.ignored_ids(scope.rules, runs)
     fetches: list[Fetch | None] = []
     for task in tasks:
         run = runs.get(int(task.key))

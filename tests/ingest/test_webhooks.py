@@ -11,12 +11,14 @@ from hypothesis import strategies as st
 
 from ingest.base import clock
 from ingest.models import Job, Repository, Run, SyncState, Task
+from ingest.models.steps import unpack_steps
 from ingest.store import store
 from ingest.store.names import texts_of
 from ingest.sync.fetcher import fetch
 from ingest.sync.schedule import schedule
 from ingest.webhooks import MOST_BYTES
 from tests.support import payloads
+from tests.support.github_repository import Answer
 from tests.support.syncing import ago, fetch_later, stored, sync
 
 SECRET = "It's a Secret to Everybody"
@@ -152,6 +154,31 @@ def test_a_job_delivered_without_its_steps_is_asked_for(hosted):
     deliver(run)
     fetch_later()
     assert Job.objects.get().steps
+
+
+@pytest.mark.parametrize("fault", ["first step only", "no runner", "no conclusion"])
+def test_a_job_delivered_in_part_is_asked_for(hosted, fault):
+    run = payloads.run(ago(20))
+    hosted.add(run, job := payloads.job(run, steps=[("Set up job", "success", 1), ("Test", "success", 10)]))
+    if fault == "first step only":
+        deliver(job | {"status": "in_progress", "conclusion": None, "completed_at": None, "steps": job["steps"][:1]})
+    lacks = {"no runner": {"steps": [], "runner_name": None}, "no conclusion": {"conclusion": None}}
+    deliver(job | lacks.get(fault, {"steps": []}))
+    deliver(run)
+    fetch_later()
+    assert (len(unpack_steps(Job.objects.get().steps)), Job.objects.get().conclusion) == (2, "success")
+
+
+def test_a_count_that_lacks_the_newest_attempt_is_not_believed(github, hosted):
+    first = payloads.run(ago(40))
+    second = payloads.rerun(first, ago(20))
+    hosted.add(second, old := payloads.job(first), payloads.job(second))
+    counts = {name: {"totalCount": n} for name, n in (("listed", 1), ("running", 0), ("completed", 1))}
+    github.script("/graphql", Answer(200, {"data": {"nodes": [{"status": "COMPLETED", **counts}]}}))
+    deliver(old)
+    deliver(second)
+    fetch_later()
+    assert sorted(Job.objects.values_list("attempt", flat=True)) == [1, 2]
 
 
 def test_while_deliveries_come_polls_are_five_minutes_apart():
