@@ -108,6 +108,11 @@ class SyncState(models.Model):
     surveyed = models.JSONField(default=dict)
     forgotten_gaps = models.JSONField(default=dict)  # by Kind; see ingest.sync.gaps
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether all the runs that are wanted have been listed at some time."""
+        return self.listed_since is not None and self.listed_since <= self.since
+
 
 class Replan(Retryable):
     """How far the planning of a repository's stored runs under new rules has come."""

@@ -13,7 +13,8 @@ SIZES = {
     Kind.BLOB: graphql.MOST_BLOBS,
     Kind.ANNOTATIONS: graphql.MOST_NODES,
 }
-# While jobs are being read, more of these keep turning up. A query costs a point however little it asks.
+# A query costs a point however little it asks. So after one that was not full, the next waits for this many other
+# requests, while reading jobs turns up more to ask.
 _REQUESTS_BETWEEN = 60
 
 
@@ -21,6 +22,7 @@ class Gathering:
     """For one turn of fetching. These tasks go ahead of their rank, since they take nothing from the quota."""
 
     def __init__(self) -> None:
+        # By repository and kind: how many other requests must go before the next query.
         self._to_wait: Counter[tuple[int | None, Kind]] = Counter()
 
     def note_requests(self, repository_id: int | None, count: int) -> None:

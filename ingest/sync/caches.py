@@ -12,7 +12,7 @@ from ingest.store.names import clean
 from ingest.sync import queue, ranks
 from ingest.sync.handler import Done, Fetch, Handler, Scope
 
-# Sweeps ask, and every second one should find it due.
+# Only sweeps ask, half an hour apart. A full hour would just miss every second one.
 _EVERY = HOUR - 300
 
 

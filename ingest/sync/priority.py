@@ -11,7 +11,7 @@ from ingest.store.default_branch import current_workflows
 from ingest.sync import queue, ranks
 from ingest.workflows import detect_gpu, inspect_workflow, pool_labels
 
-# Of each workflow's successful runs.
+# This many of each workflow's successful runs are read before the rest, to show what those will hold and cost.
 _SURVEYED = 3
 
 

@@ -70,8 +70,7 @@ def _back_to(scope: Scope) -> int:
         return int(last.created[0])
     oldest = Run.objects.filter(repository=scope.repository).aggregate(at=Min("created_at"))["at"]
     state = scope.state
-    is_listed = state.listed_since is not None and state.listed_since <= state.since
-    return int(min(oldest or state.since, clock.now() if is_listed else state.since)) - HOUR
+    return int(min(oldest or state.since, clock.now() if state.is_listed else state.since)) - HOUR
 
 
 def _refused(_: Scope, __: Task, refusal: Refused) -> bool:

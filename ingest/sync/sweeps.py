@@ -33,7 +33,7 @@ def advance(state: SyncState) -> None:
         queue.renew([_poll(repository)])
     elif state.stage == Stage.POLLING and not _first_page_is_all(state):
         # A filtered list can be stale. Recent weeks get another look in the next sweep; a backfill needs its own.
-        state.stage = Stage.LAST_LOOK if _is_listed(state) else Stage.FIRST_LOOK
+        state.stage = Stage.LAST_LOOK if state.is_listed else Stage.FIRST_LOOK
         _look(state)
     elif state.stage == Stage.FIRST_LOOK:
         state.stage = Stage.LAST_LOOK
@@ -51,7 +51,7 @@ def advance(state: SyncState) -> None:
 
 def start_of(state: SyncState) -> int:
     """The creation time of the oldest run that this sweep must see."""
-    return max(state.since, state.swept_at - REACH) if _is_listed(state) else state.since
+    return max(state.since, state.swept_at - REACH) if state.is_listed else state.since
 
 
 def page_key(number: int, window: range | None = None) -> str:
@@ -81,10 +81,6 @@ def _poll(repository: Repository) -> Task:
     for earlier in Task.objects.filter(repository=repository, kind=Kind.POLL, key=""):
         poll.tries, poll.error = earlier.tries, earlier.error
     return poll
-
-
-def _is_listed(state: SyncState) -> bool:
-    return state.listed_since is not None and state.listed_since <= state.since
 
 
 def _first_page_is_all(state: SyncState) -> bool:

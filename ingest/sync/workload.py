@@ -32,7 +32,7 @@ _Sort = tuple[int, str]
 class _Attempt:
     jobs: int = 0
     executions: int = 0
-    setbacks: int = 0
+    setbacks: int = 0  # executions that did not succeed, whose annotations are read
     logs_waiting: int = 0  # that a zip may hold
     # Those that every such run will call for. The sample of passes is left out, since it soon has enough.
     logs_wanted: int = 0

@@ -36,6 +36,7 @@ def test_it_reads_back_to_the_start_and_then_only_what_changed(github, hosted):
 
 def test_a_reading_that_breaks_off_goes_on_from_its_page(github, hosted):
     add_runs(hosted, [5 * DAY], **FORKED)
+    add_idle_runs(hosted, [0])  # The list is read back to the oldest run.
     hosted.pulls = {n: pull(n, f"other-{n}", opened=n) for n in range(2, 120)} | {1: pull(1, "fix", owner="ann")}
     github.script(r"/pulls.*[?&]page=2", *[refusal(500, "Server Error")] * 3)
 
