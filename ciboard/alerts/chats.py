@@ -50,6 +50,8 @@ def _recognised(address: str) -> tuple[str, Any, dict[str, Any]] | None:
 def _by_apprise(service: str, plugin: Any, arguments: dict[str, Any], text: str) -> str:
     from apprise import Apprise
 
+    if service == "Discord":  # Apprise has its own name for this, and would else post to the thread's channel.
+        arguments = {"thread": arguments["qsd"].get("thread_id")} | arguments
     try:
         chat = plugin(**arguments | _OPTIONS)
     except TypeError:

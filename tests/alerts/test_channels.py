@@ -25,6 +25,7 @@ _SIGNED = "sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=very-secret_1"
 ADDRESSES = {
     "Slack": "https://hooks.slack.com/services/T01/B02/very-secret",
     "Discord": "https://discord.com/api/webhooks/1234567890/very-secret",
+    "Discord, in a thread": "https://discord.com/api/webhooks/987654321/very-secret?thread_id=55",
     "Discord, as for Slack": "https://discord.com/api/webhooks/1234567890/very-secret/slack",
     "Google Chat": "https://chat.googleapis.com/v1/spaces/AAAAb1/messages?key=AIza-key&token=very-secret%3D",
     "Teams": f"https://prod-1.westeurope.logic.azure.com:443/{_TRIGGER}?api-version=2016-06-01&{_SIGNED}",
