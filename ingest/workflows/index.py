@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from ingest.workflows.context import RunContext
@@ -60,7 +61,7 @@ class JobIndex:
 
     def __init__(self, workflow: Workflow, load_called: Callable[[str], Workflow | None], context: RunContext) -> None:
         self.root = Tree(workflow, load_called, context).root
-        self._readings: dict[str, list[_Reading]] = {}
+        self._readings = lru_cache(_MOST_NAMES_KEPT)(partial(_all_readings, self.root))
 
     def match(self, name: str, labels: Sequence[str] = ()) -> JobSpec | None:
         """The definition behind a name. Where several fit equally well, only what they agree on."""
@@ -92,22 +93,22 @@ class JobIndex:
         return {name: _in_all([waits_for(way) for way in ways]) - {name} for name, ways in readings.items()}
 
     def _best(self, name: str, labels: Sequence[str]) -> list[_Reading]:
-        if name not in self._readings:
-            if len(self._readings) >= _MOST_NAMES_KEPT:
-                self._readings.clear()
-            try:
-                self._readings[name] = list(_read(self.root, "", tidy_name(name), itertools.count()))
-            except _TooAmbiguousError:
-                self._readings[name] = []
         # A name that could be anything is no match for a job on some other runner.
         readings = [
             reading
-            for reading in self._readings[name]
+            for reading in self._readings(name)
             if reading.letters or reading.hops[-1].fit.leg.could_run_on(labels)
         ]
         ranks = [reading.rank(labels) for reading in readings]
         best = max(ranks, default=None)
         return [reading for reading, rank in zip(readings, ranks, strict=True) if rank == best]
+
+
+def _all_readings(root: Level, name: str) -> list[_Reading]:
+    try:
+        return list(_read(root, "", tidy_name(name), itertools.count()))
+    except _TooAmbiguousError:
+        return []
 
 
 def _read(level: Level, prefix: str, name: str, tries: Iterator[int]) -> Iterator[_Reading]:
