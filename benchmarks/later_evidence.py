@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.metrics.failures.widespread import Results, Row, ended_at
+from ciboard.metrics.failures.widespread import Results, ended_at
+from ciboard.rollups.table import Row
 from ingest.base.clock import DAY
 
 Shown = Literal["own", "not own", "nothing"]

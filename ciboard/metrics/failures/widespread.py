@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.changes import change_keys
 from ciboard.rollups.codes import Outcome
-from ciboard.rollups.table import Table
+from ciboard.rollups.table import Row, Table
 from ciboard.rollups.window import Window
 from ciboard.text.formats import day, plural
 from ciboard.text.names import shorten
@@ -17,8 +16,6 @@ from ingest.base.clock import DAY, to_datetime
 
 # So many other changes make a failure widespread.
 LEAST_OTHER_CHANGES = 3
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
