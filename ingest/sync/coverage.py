@@ -128,6 +128,8 @@ def coverage_of(repository: Repository) -> Coverage:
 
 def _since(repository: Repository, sync: SyncState, tally: Tally) -> date:
     """More is asked for than GitHub usually keeps. Only a run that it gave shows that it kept more."""
+    if not sync.is_listed:
+        return clock.to_date(sync.since // DAY)
     usual = int(repository.added_at.timestamp()) - _USUALLY_KEPT
     return clock.to_date(max(sync.since, min(usual, tally.oldest_run_at or usual)) // DAY)
 

@@ -51,7 +51,7 @@ def count(repository: Repository) -> Tally:
     for forgotten in SyncState.objects.filter(repository=repository).values_list("forgotten_gaps", flat=True):
         counts.update({f"{TaskState.GONE} {kind}": n for kind, n in forgotten.items()})
     return Tally(
-        runs=runs.count(),
+        **runs.aggregate(runs=Count("*"), oldest_run_at=Min("created_at")),
         stale_runs=sum(at < clock.now() - STALE_AFTER for at in _unfinished_times(repository)),
         logs=dict(logs),
         tasks=dict(counts),
@@ -59,7 +59,6 @@ def count(repository: Repository) -> Tally:
         invalid_files=len(invalid),
         invalid_example=max(invalid, default=""),
         poll_error=_poll_error(repository),
-        oldest_run_at=runs.aggregate(at=Min("created_at"))["at"],
         requests_left=workload.requests_left(
             repository, {kind: counts[f"{TaskState.PENDING} {kind}"] for kind in Kind}
         ),

@@ -69,7 +69,7 @@ def test_no_finish_is_promised_while_nothing_moves_unless_it_waits_for_github(ho
     add_runs(hosted, [ago(days=1)])
     sync()
     settings.GITHUB_REQUESTS_PER_MINUTE = 60
-    SyncState.objects.update(is_backfilled=False)
+    SyncState.objects.update(is_backfilled=False, tally={"requests_left": 100})
     assert coverage_of(stored()).expected_finish
     Budget.objects.update(answered_at=time.time() - 90)
     assert coverage_of(stored()).expected_finish is None
