@@ -11,8 +11,8 @@ from ciboard.findings.standing import red_now
 
 
 def assign(finding: FindingState, by: User, owner: User | None) -> None:
-    deed = "took it" if owner == by else f"gave it to {owner}" if owner else "left it without an owner"
-    _change(finding, by, deed, owner=owner)
+    decision = "took it" if owner == by else f"gave it to {owner}" if owner else "left it without an owner"
+    _change(finding, by, decision, owner=owner)
 
 
 def link_issue(finding: FindingState, by: User, url: str) -> None:
@@ -36,7 +36,7 @@ def add_note(finding: FindingState, by: User, text: str) -> None:
 
 
 @transaction.atomic
-def _change(finding: FindingState, by: User, deed: str, **values: Any) -> None:
+def _change(finding: FindingState, by: User, decision: str, **values: Any) -> None:
     """Only those columns are written, so that it cannot undo what someone else has just changed."""
     if FindingState.objects.filter(pk=finding.pk).exclude(**values).update(**values):
-        Note.objects.create(finding=finding, author=by, text=deed, is_deed=True)
+        Note.objects.create(finding=finding, author=by, text=decision, is_decision=True)

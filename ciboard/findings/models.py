@@ -53,7 +53,7 @@ class Note(models.Model):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     made_at = models.DateTimeField(default=timezone.now)
     text = models.TextField()
-    is_deed = models.BooleanField(default=False)  # ciboard's words for a change, such as "took it"
+    is_decision = models.BooleanField(default=False)  # ciboard's words for a change, such as "took it"
 
     class Meta:
         ordering = ["id"]

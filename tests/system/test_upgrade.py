@@ -23,7 +23,7 @@ from ciboard.alerts.models import Channel
 from ciboard.findings.models import Note
 from ingest.github.encryption import decrypt
 from ingest.models import GitHubApp
-note = Note.objects.get(is_deed=False)
+note = Note.objects.get(is_decision=False)
 print(note.finding.key, note.finding.owner.email, note.text)
 print(decrypt(Channel.objects.get().encrypted_address), decrypt(GitHubApp.objects.get().private_key))
 """

@@ -88,7 +88,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("made_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("text", models.TextField()),
-                ("is_deed", models.BooleanField(default=False)),
+                ("is_decision", models.BooleanField(default=False)),
                 (
                     "author",
                     models.ForeignKey(

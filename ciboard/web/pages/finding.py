@@ -22,7 +22,7 @@ from ciboard.runtime.server import site_url
 from ciboard.text import formats
 from ciboard.text.untrusted import one_line
 from ciboard.web.charts import COLORS, Chart, figure
-from ciboard.web.pages.finding_forms import DEEDS
+from ciboard.web.pages.finding_forms import DECISIONS
 from ciboard.web.pages.fixed import fixes_table, returned_words
 from ciboard.web.pages.parts import wording
 from ciboard.web.pages.parts.figures import DAY_BAR_WIDTH, SMALL, dashed_line, day_label
@@ -40,7 +40,10 @@ def show(page: Page, finding_id: str) -> HttpResponse:
         return not_here(page, f"finding {finding_id}")
     state, listed = found
     can_decide, asked = may_triage(request.user, repository), request.POST.get("do")
-    forms = {name: deed(request.POST if name == asked else None, repository, state) for name, deed in DEEDS.items()}
+    forms = {
+        name: decision(request.POST if name == asked else None, repository, state)
+        for name, decision in DECISIONS.items()
+    }
     if request.method == "POST":
         if not can_decide:
             raise PermissionDenied

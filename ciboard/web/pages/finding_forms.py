@@ -16,7 +16,7 @@ from ingest.models import Repository
 _LONGEST_NOTE = 10_000
 
 
-class Deed(forms.Form):
+class Decision(forms.Form):
     def __init__(self, data: Any, repository: Repository, finding: FindingState) -> None:
         super().__init__(data, initial={"owner": finding.owner_id, "issue": finding.issue_url})
 
@@ -24,12 +24,12 @@ class Deed(forms.Form):
         raise NotImplementedError
 
 
-class Take(Deed):
+class Take(Decision):
     def carry_out(self, finding: FindingState, by: User) -> None:
         deciding.assign(finding, by, by)
 
 
-class Assign(Deed):
+class Assign(Decision):
     def __init__(self, data: Any, repository: Repository, finding: FindingState) -> None:
         super().__init__(data, repository, finding)
         people = {str(each.pk): each for each in triagers_of(repository)}
@@ -44,7 +44,7 @@ class Assign(Deed):
         deciding.assign(finding, by, self.cleaned_data["owner"])
 
 
-class LinkIssue(Deed):
+class LinkIssue(Decision):
     issue = forms.CharField(
         label="Link to an issue",
         required=False,
@@ -56,7 +56,7 @@ class LinkIssue(Deed):
         deciding.link_issue(finding, by, self.cleaned_data["issue"])
 
 
-class Snooze(Deed):
+class Snooze(Decision):
     until = forms.DateField(
         label="Snooze until",
         input_formats=["%Y-%m-%d"],
@@ -74,24 +74,24 @@ class Snooze(Deed):
         deciding.snooze(finding, by, self.cleaned_data["until"])
 
 
-class Expect(Deed):
+class Expect(Decision):
     def carry_out(self, finding: FindingState, by: User) -> None:
         deciding.expect(finding, by)
 
 
-class BringBack(Deed):
+class BringBack(Decision):
     def carry_out(self, finding: FindingState, by: User) -> None:
         deciding.bring_back(finding, by)
 
 
-class AddNote(Deed):
+class AddNote(Decision):
     note = forms.CharField(label="Add a note", max_length=_LONGEST_NOTE, widget=forms.Textarea({"rows": 3}))
 
     def carry_out(self, finding: FindingState, by: User) -> None:
         deciding.add_note(finding, by, self.cleaned_data["note"])
 
 
-DEEDS: dict[str, type[Deed]] = {
+DECISIONS: dict[str, type[Decision]] = {
     "take": Take,
     "assign": Assign,
     "link": LinkIssue,

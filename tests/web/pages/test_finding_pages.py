@@ -42,9 +42,9 @@ def member(**fields):
     return client
 
 
-@pytest.mark.parametrize("deed", [{"do": "expect"}, {"do": "snooze", "until": "2999-01-01"}])
+@pytest.mark.parametrize("decision", [{"do": "expect"}, {"do": "snooze", "until": "2999-01-01"}])
 def test_what_is_set_aside_leaves_headline_digest_and_alerts_and_is_one_click_away(
-    repository, canary, visit, admin_browser, deed
+    repository, canary, visit, admin_browser, decision
 ):
     def told():
         digest = weekly_digest(repository)
@@ -53,7 +53,7 @@ def test_what_is_set_aside_leaves_headline_digest_and_alerts_and_is_one_click_aw
         return ["main is red" in places[0], "canary" in places[1], "is red" in places[2], *map(bool, lists)]
 
     assert all(told())
-    assert admin_browser.post(canary, deed).status_code == 302
+    assert admin_browser.post(canary, decision).status_code == 302
     assert not any(told())
     overview = visit(repository, "")
     assert overview.answer == "No job is red on main, but for 1 job set aside."
@@ -115,8 +115,8 @@ def test_only_the_role_decides_and_only_members_see_notes_and_owners(repository,
     triager, viewer = member(can_triage=True), member()
     outsider = member(can_triage=True, is_limited=True)
     assert [each.post(canary, {"do": "take"}).status_code for each in (viewer, outsider, Client())] == [403] * 3
-    for deed in ({"do": "take"}, {"do": "note", "note": HOSTILE}, {"do": "link", "issue": "https://example.com/7"}):
-        assert triager.post(canary, deed).status_code == 302
+    for decision in ({"do": "take"}, {"do": "note", "note": HOSTILE}, {"do": "link", "issue": "https://example.com/7"}):
+        assert triager.post(canary, decision).status_code == 302
 
     page = open_url(viewer, canary)
     page.assert_inert()
@@ -134,7 +134,7 @@ def test_only_the_role_decides_and_only_members_see_notes_and_owners(repository,
 
 
 @pytest.mark.parametrize(
-    ("deed", "message"),
+    ("decision", "message"),
     [
         ({"do": "snooze", "until": "2001-01-01"}, "Choose a day after today"),
         ({"do": "link", "issue": "javascript:alert(1)"}, "whole address"),
@@ -142,11 +142,11 @@ def test_only_the_role_decides_and_only_members_see_notes_and_owners(repository,
         ({"do": "note", "note": "kept " * 3000}, "at most 10000 characters"),
     ],
 )
-def test_bad_input_is_named_and_nothing_typed_is_lost(canary, admin_browser, deed, message):
-    response = admin_browser.post(canary, deed)
+def test_bad_input_is_named_and_nothing_typed_is_lost(canary, admin_browser, decision, message):
+    response = admin_browser.post(canary, decision)
     assert (response.status_code, Note.objects.count()) == (400, 0)
     assert message in Document(response).one(".field-error").text
-    assert deed["do"] == "assign" or [*deed.values()][1].strip() in response.text
+    assert decision["do"] == "assign" or [*decision.values()][1].strip() in response.text
 
 
 def test_a_new_issue_is_prefilled(repository, canary, admin_browser):
