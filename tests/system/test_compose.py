@@ -89,7 +89,8 @@ def site(tmp_path_factory):
 
 
 def test_every_setting_is_passed_on_and_no_secret_has_a_default():
-    assert VARIABLES.keys() - SERVICES["web"]["environment"].keys() == {"CIBOARD_HOME", "CIBOARD_RULES"}
+    not_for_containers = {"CIBOARD_HOME", "CIBOARD_RULES", "CIBOARD_TOKEN"}
+    assert VARIABLES.keys() - SERVICES["web"]["environment"].keys() == not_for_containers
     for service in SERVICES.values():
         for name, value in service.get("environment", {}).items():
             if re.search("PASSWORD|SECRET|TOKEN|KEY", name):

@@ -23,7 +23,7 @@ def test_the_core_pages_show_what_the_demo_planted(client, demo):
     assert all(each in overview.one("#now").text for each in ("backed up", planted.sick_runner, "not running"))
     assert len(overview.drawings()) == 4
     assert spots(durations.download("changes"))[planted.slowdown]["commit"] == planted.slowdown_commit
-    assert spots(flakiness.download("ranking"))[planted.fixed_flake]["status"] == "fixed"
+    assert spots(flakiness.download("ranking"))[planted.continuing_flake]["status"] == "continuing"
     assert planted.tolerated_failure.step in flakiness.click("Hidden failures").one("#hidden").text
     assert "Passed when re-run" in flakiness.click("Infrastructure").one("#lost").text
     tests = flakiness.click("Tests")
