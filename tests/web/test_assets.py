@@ -63,3 +63,9 @@ def test_each_page_links_the_stylesheets_of_its_classes():
             unstyled[path.name] = (used & set().union(*defined.values())).difference(*map(defined.get, linked))
     assert len(unstyled) > 40
     assert {name: classes for name, classes in unstyled.items() if classes} == {}
+
+
+def test_each_styled_class_is_named_somewhere():
+    styled = {name for path in ROOT.glob("static/css/*") for name in re.findall(r"(?m)^\.([a-z]+) {", path.read_text())}
+    sources = (path for kind in ("templates/**/*.html", "ciboard/**/*.py", "static/js/*") for path in ROOT.glob(kind))
+    assert styled - {word for path in sources for word in re.findall(r"\w+", path.read_text())} == set()
