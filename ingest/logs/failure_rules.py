@@ -118,7 +118,8 @@ _CAUSES = [
         r"HSA_STATUS_ERROR_OUT_OF_RESOURCES|rocblas_status_memory_error|miopenStatusAllocFailed|hipErrorMemoryAlloc",
         r"CU(?:FFT|SOLVER_STATUS|SPARSE_STATUS)_ALLOC_FAILED|CL_MEM_OBJECT_ALLOCATION_FAILURE|ErrorOutOfDeviceMemory",
         r"cuMemAlloc\w* failed: out of memory|rmm::out_of_memory|kIOGPUCommandBufferCallbackErrorOutOfMemory",
-        r"(?:GPU|MUSA|MLU|HPU|TPU) (?:ran |is )?out of memory|[Oo]ut of (?:GPU|device) memory|\[metal::malloc\] ",
+        r"(?:GPU|MUSA|MLU|HPU|TPU) (?:ran |is )?out of memory|\[metal::malloc\] ",
+        r"(?:Out|(?:^|[^a-z ] ?|[Rr]an |is )out) of (?:GPU|device) memory",  # not `if you run out of GPU memory`
         r"Failed to allocate \d+ bytes on device 'cuda|(?:unable|failed) to allocate (?:CUDA|ROCm)\d+ buffer",
     ),
     *_rules(
@@ -289,6 +290,7 @@ HARMLESS = "|".join(
         START
         + r"(?:SKIPPED|XFAIL|XPASS|PASSED|RERUN|\++ [^T]|# |// |raise |except |assert |if |elif |with |return |def )",
         START + r"(?:> +\S.*[(\"']|File \"|[\"']|\w+ = |\w+=[\"']|@pytest)",
+        START + r" \d+ \| ",  # a compiler's excerpt of the source
         r"(?:^|[\s\[(])(?:Warning|WARNING|warn)(?:[:\] ]|$)|\wWarning: |npm WARN|^##\[(?:debug|notice|group)\]",
         r"(?:^|[\s\[(])warning[:\]]|(?:^|[\[(]|(?:^|\D)\s)warning(?: |$)",  # but not a summary's `1 warning`
         r"::\S+ (?:<- \S+ )?(?:PASSED|SKIPPED|XFAIL)|\.\.\. (?:ok$|skipped)|# TODO|(?:✓|✔) ",
@@ -297,7 +299,7 @@ HARMLESS = "|".join(
     )
 )
 # A server of the job's own that does not answer is no fault of the network.
-LOCAL_PEER = r"localhost|127\.0\.0\.1|0\.0\.0\.0|testserver"
+LOCAL_PEER = r"localhost|127\.0\.0\.1|0\.0\.0\.0|testserver|http://test[/']"
 LOCAL_CLIENT = rf"http://(?:{LOCAL_PEER})|openai/_base_client"
 REFUSED = r"Connection refused|All connection attempts failed|Connect call failed"
 HUB_CLIENT = r"huggingface_hub[/\\.]|huggingface\.co|hf\.co\b|hf_hub_download|snapshot_download|modelscope[/.]"
