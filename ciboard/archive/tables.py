@@ -50,6 +50,7 @@ ARCHIVED = (
     "findings.FindingState",
     "findings.Note",
     "findings.Respite",
+    "findings.Review",  # Its day tells which fixes are credited already.
     "bot.Switches",
     "bot.Action",
 )
@@ -65,7 +66,6 @@ DISPOSABLE = (
     # A refresh token works once, so a copy would be spent by the time it was restored.
     "access.GitHubGrant",
     "access.GitHubGrant_repositories",
-    "findings.Review",
     "alerts.Check",
     "alerts.Webhook",
     "bot.Watch",

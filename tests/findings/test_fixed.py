@@ -9,9 +9,9 @@ from ciboard.access.models import User
 from ciboard.findings import deciding
 from ciboard.findings.fix_first import fix_first, ranked_as
 from ciboard.findings.fixed.returns import fixed, returned
-from ciboard.findings.fixed.reviewing import review
+from ciboard.findings.fixed.reviewing import review, review_if_due
 from ciboard.findings.following import followed_findings
-from ciboard.findings.models import FindingState, Respite
+from ciboard.findings.models import FindingState, Respite, Review
 from ciboard.findings.remembering import remember_listed, remember_test
 from ciboard.findings.weekly import weekly_digest
 from ciboard.rollups.rebuilding import refresh
@@ -211,6 +211,25 @@ def test_a_fix_that_is_final_is_not_credited_to_a_later_finding_too(repository):
         twin.pk, twin.key, twin.about["subject"] = None, "twin", "" if twin.about["subject"] else "hung"
         twin.save()
         review(repository, last_review=timezone.now().date())
+    assert Respite.objects.filter(finding__about__kind="time_limit").count() == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_final_fix_is_not_credited_again_after_an_import(repository, tmp_path):
+    hang_until_twelve_days_ago(repository)
+    reviewed(repository)
+    twin = FindingState.objects.get(about__kind="time_limit")
+    with time_machine.travel(timezone.now() + timedelta(85)):
+        twin.pk, twin.key, twin.about["subject"] = None, "twin", "" if twin.about["subject"] else "hung"
+        twin.last_listed_on = timezone.now().date()
+        twin.save()
+        mark_synced(repository)
+        Review.objects.create(repository=repository, day=timezone.now().date())
+        call_command("export", str(tmp_path / "archive"))
+        call_command("flush", interactive=False, inhibit_post_migrate=True)
+        call_command("import", str(tmp_path / "archive"))
+        review_if_due(repository.pk)
+    assert Review.objects.get().version > 0
     assert Respite.objects.filter(finding__about__kind="time_limit").count() == 1
 
 
