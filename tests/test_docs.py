@@ -15,7 +15,7 @@ from ciboard.runtime.environment import VARIABLES
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = [path for package in ("ciboard", "ingest") for path in sorted((ROOT / package).rglob("*.py"))]
-COMMANDS = sorted({"migrate", *(name for name, app in get_commands().items() if app.startswith(("ciboard", "ingest")))})
+COMMANDS = sorted(name for name, app in get_commands().items() if app.startswith(("ciboard", "ingest")))
 
 
 def variables_read(source):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 
 from django.conf import settings
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError, call_command, load_command_class
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
@@ -22,10 +22,27 @@ def is_embedded() -> bool:
 
 def prepare(*, migrate: bool = False) -> None:
     """Migrates the embedded database. A shared one is migrated only when asked, as other machines may be using it."""
+    with holding_schema() as executor:
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return
+        if not (migrate or is_embedded()):
+            raise CommandError("The database needs migrating. Run: ciboard migrate")
+        # Django's own command, since ciboard's would wait for the lock that is held here.
+        call_command(load_command_class("django.core", "migrate"), verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def holding_schema() -> Iterator[MigrationExecutor]:
+    """No other process migrates meanwhile. Raises if a newer version has migrated the database."""
     try:
         # Where nothing can be written nobody migrates, and taking the lock would fail a command that only reads.
         with nullcontext() if is_embedded() and write_fault() else _one_at_a_time():
-            _bring_up_to_date(migrate)
+            executor = MigrationExecutor(connection)
+            known = executor.loader.disk_migrations
+            apps = {app for app, _ in known}
+            if any(key not in known and key[0] in apps for key in executor.loader.applied_migrations):
+                raise CommandError("A newer ciboard has written to this database. Upgrade this one.")
+            yield executor
     except sqlite3.Error as error:  # the lock's, which Django does not wrap
         raise CommandError(explain(error)) from None
 
@@ -46,19 +63,6 @@ def _one_at_a_time() -> Iterator[None]:
         finally:
             with suppress(Error):  # A lost connection has freed it already.
                 cursor.execute("SELECT pg_advisory_unlock(%s)", [_LOCK_KEY])
-
-
-def _bring_up_to_date(migrate: bool) -> None:
-    executor = MigrationExecutor(connection)
-    known = executor.loader.disk_migrations
-    apps = {app for app, _ in known}
-    if any(key not in known and key[0] in apps for key in executor.loader.applied_migrations):
-        raise CommandError("A newer ciboard has written to this database. Upgrade this one.")
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        return
-    if not (migrate or is_embedded()):
-        raise CommandError("The database needs migrating. Run: ciboard migrate")
-    call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def explain(error: Exception) -> str:

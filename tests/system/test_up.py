@@ -3,12 +3,16 @@
 import os
 import signal
 import socket
+import sqlite3
 import stat
 import subprocess
+from contextlib import closing
 
+import psycopg
 import pytest
 import requests
 
+from ciboard.runtime.database import _LOCK_KEY
 from tests.support import payloads
 from tests.support.github import TOKEN, GitHub
 from tests.support.services import wait_for
@@ -122,6 +126,25 @@ def test_a_worker_that_dies_is_replaced(product, postgres, redis_server):
 
     up.wait_for_output(r"(?s)The worker has ended.*The worker is running")
     assert up.stop() == 0
+
+
+def test_migrating_refuses_a_newer_database(product):
+    product.run("migrate")
+    with closing(sqlite3.connect(product.home / "ciboard.sqlite3")) as database, database:
+        database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('ingest', '9999', '2030-01-01')")
+    refused = product.run("migrate", check=False)
+    assert (refused.returncode, "A newer ciboard" in refused.stderr) == (1, True)
+
+
+def test_migrating_waits_for_another_that_migrates(product, postgres):
+    waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    tables = "SELECT 1 FROM pg_tables WHERE tablename = 'django_migrations'"
+    with psycopg.connect(postgres.url, autocommit=True) as other:
+        other.execute("SELECT pg_advisory_lock(%s)", [_LOCK_KEY])
+        migrating = product.start("migrate", DATABASE_URL=postgres.url)
+        wait_for(lambda: postgres.query(waiting) or postgres.query(tables))
+        assert not postgres.query(tables)
+    migrating.wait_for_output(r"Applying ingest\.0001_initial\.\.\. OK")
 
 
 def test_migrating_does_not_wait_for_the_pages_to_be_imported(product):
