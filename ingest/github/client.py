@@ -165,10 +165,8 @@ class Client:
                 may_renew = False
             elif answer.status == 401 or (self._credentials.is_app and is_suspension(answer)):
                 raise self._credentials.rejection(answer)
-            elif answer.status >= 500 or answer.status == 408:
-                raise Unavailable(f"GitHub answered {answer.status}", answer.status)
             elif answer.status >= 400:
-                raise Refused(answer.status, answer.message)
+                raise answer.error()
             else:
                 self._need = self._need if query else Need.FINISHING
                 return answer, mark

@@ -38,6 +38,12 @@ class Answer:
             return " ".join(clean(self.json().get("message")).split())[:200].rstrip(".")
         return ""
 
+    def error(self) -> GitHubError:
+        """For an answer that is no success, and no matter of the token or the rate limit."""
+        if self.status >= 500 or self.status == 408:
+            return Unavailable(f"GitHub answered {self.status}", self.status)
+        return Refused(self.status, self.message)
+
 
 class Transport:
     """Not thread-safe: threads that share a requester can get each other's answers."""

@@ -136,10 +136,8 @@ class Writer:
             raise Throttled(limiter.allowance().paused_until)
         if answer.status == 401:
             raise Halted(f"GitHub rejected the token ({answer.message or 401}). `ciboard doctor` names the remedy.")
-        if answer.status >= 500 or answer.status == 408:
-            raise Unavailable(f"GitHub answered {answer.status}", answer.status)
         if answer.status >= 300:
-            raise Refused(answer.status, answer.message)
+            raise answer.error()
         return answer
 
 
