@@ -8,8 +8,8 @@ from ciboard.findings.ids import Topic
 from ciboard.findings.models import FindingState
 from ciboard.metrics.testcases.failing import mentions
 from ciboard.rollups.blocks.layout import Column
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.series.names import shape
-from ciboard.rollups.spans import once_per_window
 from ciboard.rollups.window import Window
 from ingest.store import names
 

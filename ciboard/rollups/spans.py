@@ -1,17 +1,10 @@
-"""A window's place in time, and work that is done once for it."""
+"""A window's place in time."""
 
-from collections.abc import Callable
 from datetime import date, timedelta
-from functools import wraps
-from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from ciboard.rollups.window import Filters, Window
 from ingest.base import clock
 from ingest.base.clock import DAY
-
-_T = TypeVar("_T")
-_Of = TypeVar("_Of")
 
 WEEK = 7 * DAY
 # A change on a window's first day needs this much history to stand out from.
@@ -40,19 +33,3 @@ def with_margins(window: Window, days_before: int = _LOOK_BACK_DAYS, days_after:
 def weeks_since(window: Window, moment: float) -> float:
     """To the window's end or to now. At least one, or the whole of a shorter window: a bad day is not a bad week."""
     return max(min(end_of(window), clock.now()) - moment, min(WEEK, window.filters.days * DAY)) / WEEK
-
-
-def once_per_window(work: Callable[[_Of], _T]) -> Callable[[_Of], _T]:
-    """For what several metrics of one page share. It takes a window, or what is made from one for the same request.
-
-    The result must not refer to that, or neither is freed.
-    """
-    results: WeakKeyDictionary[_Of, _T] = WeakKeyDictionary()
-
-    @wraps(work)
-    def remembered(window: _Of) -> _T:
-        if window not in results:
-            results[window] = work(window)
-        return results[window]
-
-    return remembered

@@ -14,7 +14,8 @@ from ciboard.metrics.executions.job_labels import job_label
 from ciboard.metrics.executions.listing import CHARGED
 from ciboard.metrics.what_if.policies import Policy
 from ciboard.rollups.blocks.layout import Column
-from ciboard.rollups.spans import at_least, end_of, once_per_window
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import at_least, end_of
 from ciboard.rollups.window import DEFAULT_DAYS, Naming, Window
 from ciboard.text import formats
 from ingest.base import clock

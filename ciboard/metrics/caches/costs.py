@@ -9,7 +9,8 @@ import numpy as np
 from ciboard.metrics.caches.rates import cache_groups, cache_names
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import RestoreResult
-from ciboard.rollups.spans import once_per_window, with_margins
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import with_margins
 from ciboard.rollups.window import Window
 from ciboard.stats.grouped_rows import GroupedRows, marked, median_error, quantiles
 from ciboard.stats.groups import Groups, pair

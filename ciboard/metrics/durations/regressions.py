@@ -11,7 +11,8 @@ import numpy as np
 from ciboard.metrics.durations.shards import Passes, with_all_shards
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
-from ciboard.rollups.spans import once_per_window, weeks_since, with_margins
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import weeks_since, with_margins
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.changepoints import MIN_POINTS, MIN_SECONDS, MIN_SHARE, may_shift

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.utils.functional import cached_property
 
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Window
 from ciboard.text import formats
 from ciboard.text.untrusted import one_line

@@ -1,6 +1,6 @@
 """What a job is called in a sentence or a title."""
 
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Window
 from ciboard.text.names import LONGEST_NAME, shorten
 

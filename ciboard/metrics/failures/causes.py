@@ -8,7 +8,8 @@ import numpy as np
 
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES
-from ciboard.rollups.spans import at_least, once_per_window
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import at_least
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import JobName, Window
 from ciboard.stats.groups import Groups, pair, unpair

@@ -10,7 +10,8 @@ import numpy as np
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, StepResult
 from ciboard.rollups.coverage import is_backfilling
-from ciboard.rollups.spans import at_least, end_of, once_per_window
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import at_least, end_of
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, pair, ratio, unpair

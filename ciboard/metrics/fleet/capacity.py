@@ -10,7 +10,7 @@ from django.utils.functional import cached_property
 from ciboard.metrics.fleet.work import Work, neighbours, surroundings
 from ciboard.replay.observed import Observed
 from ciboard.rollups.blocks.layout import Column
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Filters, Window
 from ciboard.stats.groups import pair
 from ingest.base.clock import DAY

@@ -8,7 +8,8 @@ import numpy as np
 
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
-from ciboard.rollups.spans import once_per_window, with_margins
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import with_margins
 from ciboard.rollups.window import Window
 from ciboard.stats.grouped_rows import marked
 from ciboard.stats.groups import Groups, looked_up, pair, percentile, unpair

@@ -9,7 +9,7 @@ from django.db.models import Q
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.judging.context import JobConfig, JobContext
 from ciboard.rollups.judging.outcomes import limit_of, start_of
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Filters, JobName, Window
 from ingest.base import clock
 from ingest.base.clock import DAY, HOUR, to_datetime

@@ -9,7 +9,7 @@ import numpy as np
 from ciboard.metrics.failures.causes import in_outage
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, Outcome
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, cross

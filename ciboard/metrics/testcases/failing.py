@@ -12,7 +12,8 @@ from ciboard.metrics.testcases.owners import Owners, owners_of
 from ciboard.metrics.usage.prices import Price, mean_price
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import CLASS_NAMES, Outcome
-from ciboard.rollups.spans import WEEK, at_least, end_of, once_per_window
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import WEEK, at_least, end_of
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import DEFAULT_DAYS, Naming, Window
 from ciboard.stats.groups import Groups

@@ -17,7 +17,7 @@ from ciboard.metrics.timeouts.wording import AdviceKind, TimeoutAdvice, sentence
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import LimitSource, Outcome, OutcomeName
 from ciboard.rollups.judging.context import JobConfig
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import JobName, Window
 from ingest.base.clock import DAY, to_date, to_datetime
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ciboard.rollups.blocks.layout import Column
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import JobName, Window
 from ciboard.stats.tallies import rows_by_group

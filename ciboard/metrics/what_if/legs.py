@@ -9,8 +9,9 @@ import numpy as np
 from ciboard.metrics.what_if.recorded import WorkflowReplay, is_event
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import Outcome
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.series.catalog import Series
-from ciboard.rollups.spans import end_of, once_per_window
+from ciboard.rollups.spans import end_of
 from ciboard.rollups.window import Naming
 from ciboard.stats.groups import Groups
 from ciboard.stats.tallies import largest_first

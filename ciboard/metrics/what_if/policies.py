@@ -12,7 +12,7 @@ from ciboard.metrics.what_if.recorded import WorkflowReplay, recorded
 from ciboard.replay import policies as replays
 from ciboard.replay.policies import Effect
 from ciboard.rollups.codes import Outcome
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Window
 from ingest.workflows import patches
 

@@ -12,7 +12,7 @@ from ciboard.metrics.what_if.recorded import WorkflowReplay
 from ciboard.replay.history import NEVER, History
 from ciboard.replay.policies import Effect
 from ciboard.replay.queues import NONE
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Window
 
 # Of the time that a pool's jobs ran. Less waiting than this changes no forecast enough to be worth a replay.

@@ -10,7 +10,8 @@ from ciboard.replay.history import History, Jobs, Runs
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.changes import change_keys
 from ciboard.rollups.codes import Outcome
-from ciboard.rollups.spans import once_per_window, with_margins
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.spans import with_margins
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Naming, Window
 from ciboard.stats.groups import Groups

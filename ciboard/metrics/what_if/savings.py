@@ -14,7 +14,7 @@ from ciboard.metrics.what_if.policies import Policy
 from ciboard.metrics.what_if.recorded import WorkflowReplay, recorded
 from ciboard.replay.history import Jobs
 from ciboard.rollups.blocks.layout import Column
-from ciboard.rollups.spans import once_per_window
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups
 from ciboard.stats.tallies import largest_first
