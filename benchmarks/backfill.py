@@ -57,9 +57,9 @@ def _stand_in(arguments: argparse.Namespace) -> Iterator[str]:
 
 def _watch(sync: "subprocess.Popen[bytes]") -> Iterator[Moment]:
     """What was billed is read from the quota that GitHub's last answer gave."""
+    from benchmarks.versions import coverage_of
     from ciboard.management.watching import progress
     from ingest.models import Budget, Job, Repository
-    from ingest.sync.coverage import coverage_of
 
     is_over = False
     while not is_over:

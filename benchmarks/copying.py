@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from benchmarks.versions import IS_RELEASE_1, refresh
+from benchmarks.versions import IS_RELEASE_1, intern, refresh
 from ingest.models import DayMark, Name, Repository
-from ingest.store.names import intern
 
 # From a column's name and values to those of the copy.
 Shift = Callable[[str, Any], Any]

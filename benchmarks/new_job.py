@@ -37,6 +37,8 @@ def _in_new_process(label: str, day: int | None) -> None:
     process = multiprocessing.get_context("spawn").Process(target=_measure, args=(label, day))
     process.start()
     process.join()
+    if process.exitcode:
+        raise SystemExit(f"{label}: failed")
 
 
 def _measure(label: str, day: int | None) -> None:

@@ -90,14 +90,14 @@ def _compare(table: str, sql: str, days: int, repeats: int) -> None:
     from django.db import connection
 
     from benchmarks.asking import API, new_server
-    from ingest.base.clock import DAY, day_number, today
+    from benchmarks.versions import clock
 
-    since, cursor, times = today() - timedelta(days - 1), connection.cursor(), []
+    since, cursor, times = clock.today() - timedelta(days - 1), connection.cursor(), []
     cursor.execute("SET work_mem = '256MB'")  # The default would make the baseline sort on disk.
-    path = f"{API}{table}?since={since}&until={today()}"
+    path = f"{API}{table}?since={since}&until={clock.today()}"
     for repeat in range(repeats):
         began = time.perf_counter()
-        cursor.execute(sql, {"since": day_number(since) * DAY})
+        cursor.execute(sql, {"since": clock.day_number(since) * clock.DAY})
         expected, by_sql = cursor.fetchall(), time.perf_counter() - began
         with new_server() as server:
             times.append((by_sql, server.cost(path).seconds, server.cost(path).seconds))
@@ -114,13 +114,12 @@ def _compare(table: str, sql: str, days: int, repeats: int) -> None:
 def _export_raw_rows() -> None:
     from django.db import connection, transaction
 
+    from benchmarks.versions import bulk, job_steps
     from ingest.models import Job, Name, Run
-    from ingest.models.steps import StepState, unpack_steps, without_ref
-    from ingest.store import bulk
 
     names = dict(Name.objects.values_list("id", "text"))
     runs = {run.github_id: run for run in Run.objects.all()}
-    step_name, words = cache(without_ref), {int(state): state.name.lower() for state in StepState}
+    step_name, words = cache(job_steps.without_ref), {int(each): each.name.lower() for each in job_steps.StepState}
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(_TABLES)
         for ids in bulk.batches(Job.objects.order_by("id").values_list("id", flat=True), 20_000):
@@ -133,7 +132,7 @@ def _export_raw_rows() -> None:
                 jobs.append((job.github_id, job.run_id, job.attempt, *key, *code, gpus, job.conclusion, *times))
                 steps += [
                     (job.github_id, *key, job.started_at, number, step_name(names[name]), words[state])
-                    for name, number, state, _, _ in unpack_steps(job.steps).tolist()
+                    for name, number, state, _, _ in job_steps.unpack_steps(job.steps).tolist()
                 ]
             for table, rows in (("raw_jobs", jobs), ("raw_steps", steps)):
                 with cursor.copy(f"COPY {table} FROM STDIN") as copy:

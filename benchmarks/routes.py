@@ -14,8 +14,7 @@ from django.urls import get_resolver
 from benchmarks import history
 from benchmarks.asking import API
 from benchmarks.loading import NAME
-from benchmarks.versions import IS_RELEASE_1
-from ingest.base.clock import today
+from benchmarks.versions import IS_RELEASE_1, clock
 from ingest.models import Job, Run
 
 _JOB = {"workflow": history.workflow_path(3), "job": "test (10)"}
@@ -56,7 +55,7 @@ class Route(NamedTuple):
 
     def addresses(self, days: int) -> list[str]:
         """One for each of five filters, where it takes them."""
-        period = {"since": str(today() - timedelta(days - 1)), "until": str(today())}
+        period = {"since": str(clock.today() - timedelta(days - 1)), "until": str(clock.today())}
         if re.search(_FIXED, self.tail) or self.path == "/":
             queries: list[dict[str, str]] = [{}] * len(_FILTERS)
         else:

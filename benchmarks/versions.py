@@ -8,7 +8,17 @@ from ingest.models import Repository
 
 IS_RELEASE_1 = find_spec("ciboard.rollups") is None
 
-refresh = import_module("ciboard.metrics.rollups" if IS_RELEASE_1 else "ciboard.rollups.rebuilding").refresh
+
+def _moved(now: str, in_release_1: str) -> Any:
+    return import_module(in_release_1 if IS_RELEASE_1 else now)
+
+
+bulk = _moved("ingest.store.bulk", "ingest.bulk")
+clock = _moved("ingest.base.clock", "ingest.clock")
+job_steps = _moved("ingest.models.steps", "ingest.steps")
+coverage_of = _moved("ingest.sync.coverage", "ingest.coverage").coverage_of
+intern = _moved("ingest.store.names", "ingest.names").intern
+refresh = _moved("ciboard.rollups.rebuilding", "ciboard.metrics.rollups").refresh
 
 
 def store_pulls(repository: Repository, pulls: list[Any]) -> None:
