@@ -28,10 +28,12 @@ _SERVER_SECONDS_PER_SECOND = 85 / 60
 _GRAPHQL_WEIGHT = 90 / 60
 # How far the newest answer moves the mean.
 _SMOOTHING = 0.1
+# A forecast goes by about this many answers, so that a few slow ones do not move it by hours.
+_REMEMBERED_ANSWERS = 2000
 # A throttle halves the pace, down to a sixteenth. It then doubles in this time, until it is whole.
 _RECOVERY, _MOST_HALVINGS = 300.0, 4
 # The fields of an Allowance that hold for all tokens together.
-PACE_FIELDS = ("next_request_at", "answer_seconds", "slowed_until")
+PACE_FIELDS = ("next_request_at", "answer_seconds", "usual_answer_seconds", "timed_answers", "slowed_until")
 
 
 class Need(Enum):
@@ -56,6 +58,8 @@ class Allowance:
     answered_at: float = 0
     graphql_closed_until: float = 0
     answer_seconds: float = 0  # a moving mean
+    usual_answer_seconds: float = 0  # a slower one
+    timed_answers: int = 0  # that it rests on
     slowed_until: float = 0
 
     def interval(self, per_minute: int) -> float:
@@ -88,7 +92,8 @@ class Allowance:
 
     def history_done_at(self, requests: int, per_minute: int, reserve_percent: int) -> float | None:
         """When that many more will have been made; None if nothing holds them back."""
-        now, pace = time.time(), replace(self, slowed_until=0).interval(per_minute)
+        usual = replace(self, slowed_until=0, answer_seconds=self.usual_answer_seconds)
+        now, pace = time.time(), usual.interval(per_minute)
         at = max(now, self.paused_until)
         finish = at + requests * pace
         if self.limit:
@@ -235,6 +240,8 @@ class RateLimiter:
         with self._lock:
             paced = self._paced
             paced.answer_seconds += (seconds - paced.answer_seconds) * (_SMOOTHING if paced.answer_seconds else 1)
+            paced.timed_answers = min(paced.timed_answers + 1, _REMEMBERED_ANSWERS)
+            paced.usual_answer_seconds += (seconds - paced.usual_answer_seconds) / paced.timed_answers
 
     def _blocked_until(self, need: Need) -> float:
         return self._allowance.blocked_until(need, self._reserve_percent, self._in_flight)

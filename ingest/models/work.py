@@ -190,6 +190,8 @@ class Budget(Claimable, Metered):
     identity = models.TextField(default="")  # a fingerprint of the credentials that the rest is about
     next_request_at = models.FloatField(default=0)
     answer_seconds = models.FloatField(default=0)
+    usual_answer_seconds = models.FloatField(default=0)
+    timed_answers = models.IntegerField(default=0)
     slowed_until = models.FloatField(default=0)
     error_is_lasting = models.BooleanField(default=False)
     # When to ask again where the App is installed; below 0 if that is urgent, and none without an App.

@@ -1,11 +1,12 @@
 """What is read first, and how well the rest is foretold."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from ingest.base.clock import HOUR
-from ingest.github import Allowance
+from ingest.github import Allowance, Need, RateLimiter, rate_limiter
 from ingest.models import Budget, Job, Run
 from ingest.sync import add_repository
 from ingest.sync.coverage import coverage_of
@@ -76,6 +77,18 @@ def test_the_requests_left_include_what_unread_runs_will_call_for(github, hosted
 def test_the_finish_follows_the_pace_and_the_quota(requests, remaining, seconds):
     allowance = Allowance(limit=5000, remaining=remaining, resets_at=time.time() + 1800)
     assert allowance.history_done_at(requests, 860, 10) - time.time() == pytest.approx(seconds, abs=5)
+
+
+@pytest.mark.parametrize(("usual", "minutes"), [(0.01, 11.7), (0.5, 58.8)])
+def test_a_few_slow_answers_hardly_move_the_finish(monkeypatch, usual, minutes):
+    limiter, moments = RateLimiter(Allowance(), 0, 10), []
+    for seconds in [usual] * 1500 + [8] * 7:
+        moments += [0, seconds]
+    monkeypatch.setattr(rate_limiter, "time", SimpleNamespace(time=time.time, monotonic=iter(moments).__next__))
+    for _ in moments[::2]:
+        with limiter.turn(Need.HISTORY):
+            pass
+    assert limiter.allowance().history_done_at(10_000, 860, 10) - time.time() == pytest.approx(minutes * 60, rel=0.1)
 
 
 def test_with_neither_pace_nor_quota_in_the_way_there_is_no_telling():
