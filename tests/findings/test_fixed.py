@@ -277,6 +277,14 @@ def test_a_red_job_is_not_fixed_while_only_its_sibling_gets_to_finish(repository
     assert [each.commit for each in reviewed(repository)["red_default_branch"].fixes] == [runs[0]["head_sha"]]
 
 
+def test_the_fix_of_a_red_matrix_does_not_name_a_job_that_was_green_before_it(repository):
+    for number, (first, second) in enumerate(zip(".FFFFFFF......", "........F.....", strict=True)):
+        jobs = [gpu("tests (a)", 30, first), gpu("tests (b)", 5, second)]
+        push(repository, (number - 4) * DAY, jobs, event="push", branch="main")
+    (fix,) = reviewed(repository)["red_default_branch"].fixes
+    assert (fix.title, fix.stopped_at.date()) == ("Jobs of tests in gpu.yml were red on the default branch", date_of(5))
+
+
 def test_failures_that_several_findings_saw_are_credited_once(repository):
     """A broken GPU is a fault that keeps coming back, and its runner's once there are others to compare with."""
     fault = "RuntimeError: CUDA error: uncorrectable ECC error encountered"

@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime
+from posixpath import basename
 
 from ciboard.findings.ids import FixKind
-from ciboard.findings.models import Respite
+from ciboard.findings.models import FindingState, Respite
 from ciboard.rollups.window import Window
 from ciboard.text.paths import page_path
+from ciboard.text.untrusted import one_line
 from ingest.store.active_rules import rules_for
 
 
@@ -77,7 +79,7 @@ def as_fixed(window: Window, respite: Respite) -> Fixed:
     return Fixed(
         id=finding.key,
         kind=finding.topic.kind,
-        title=finding.title,
+        title=_title(finding),
         page=page_path(repository.full_name, "finding", finding.key),
         stopped_at=respite.stopped_at,
         earliest_at=respite.earliest_at,
@@ -91,3 +93,11 @@ def as_fixed(window: Window, respite: Respite) -> Fixed:
         cost_returned=cost,
         currency=None if cost is None else rules_for(repository).currency,
     )
+
+
+def _title(finding: FindingState) -> str:
+    """The days of a red job's fix are those of all the jobs beside it, so they may be untrue of the one last listed."""
+    topic = finding.topic
+    if topic.kind == "red_default_branch" and finding.title.startswith((f"{topic.family} (", f"{topic.family} / ")):
+        return f"Jobs of {topic.family} in {one_line(basename(topic.workflow or ''))} were red on the default branch"
+    return finding.title
