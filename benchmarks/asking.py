@@ -11,6 +11,7 @@ import requests
 from benchmarks import scratch
 from benchmarks.loading import NAME
 from ciboard.access.links import sign_in_url
+from ciboard.access.tokens import create_token
 
 PAGES = f"/repos/{NAME}/"
 API = f"/api/v1{PAGES}"
@@ -58,4 +59,5 @@ class Server:
 def new_server() -> Iterator[Server]:
     with scratch.server_process() as (url, process_id), requests.Session() as browser:
         browser.get(sign_in_url(url), allow_redirects=False, timeout=60).raise_for_status()
+        browser.headers["Authorization"] = f"Bearer {create_token(f'benchmark {time.time()}')[1]}"  # for `metrics`
         yield Server(url, process_id, browser)
