@@ -24,3 +24,9 @@ refresh = _moved("ciboard.rollups.rebuilding", "ciboard.metrics.rollups").refres
 def store_pulls(repository: Repository, pulls: list[Any]) -> None:
     if not IS_RELEASE_1:
         import_module("ingest.store").store_pulls(repository, pulls)
+
+
+def rank_findings(repository: Repository) -> None:
+    """As a worker does once the days are built."""
+    if not IS_RELEASE_1:
+        import_module("ciboard.findings.fix_first.stored").update_now(repository)

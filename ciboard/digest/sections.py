@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ciboard.findings.fix_first import Fix
+from ciboard.findings.fix_first.entries import Fix
 from ciboard.findings.fixed.returns import Returned
 from ciboard.findings.news import KIND_LABELS
 from ciboard.findings.weekly import Trend, WeeklyDigest

@@ -11,6 +11,7 @@ from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.once import once_per_window
 from ciboard.rollups.series.names import shape
 from ciboard.rollups.window import Window
+from ingest.models import Repository
 from ingest.store import names
 
 _LEAST_FLAKES = 3
@@ -60,15 +61,20 @@ def _with_findings(window: Window, flaked: Column, *, only_known: bool) -> list[
     }
     for test, job, step in zip(tests, jobs, steps, strict=True):
         in_steps[test].append(of_step[job, step])
-    stored = FindingState.objects.filter(repository=window.repository, about__kind__in=("flaky_test", "flaky_step"))
-    states = {each.key: each for each in stored}
-    in_hand = {key for key, each in states.items() if each.is_in_hand}
+    known, in_hand = decided_flakes(window.repository)
     return [
         test
         for test, places in in_steps.items()
-        if topic_of(texts[test]).id in states
+        if topic_of(texts[test]).id in known
         or (not only_known and len(places) >= _LEAST_FLAKES and len(set(places)) > 1 and in_hand.isdisjoint(places))
     ]
+
+
+def decided_flakes(repository: Repository) -> tuple[set[str], set[str]]:
+    """The ids of the tests that have been findings, and of the flaky steps that members have taken in hand."""
+    stored = FindingState.objects.filter(repository=repository, about__kind__in=("flaky_test", "flaky_step"))
+    tests = {each.key for each in stored if each.topic.kind == "flaky_test"}
+    return tests, {each.key for each in stored if each.key not in tests and each.is_in_hand}
 
 
 def finding_of_test(window: Window, test: str) -> tuple[str | None, bool]:

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.findings.fix_first import Fix, Ranked, has_shown_since, ranked_as
+from ciboard.findings.fix_first import has_shown_since, ranked_as
+from ciboard.findings.fix_first.entries import Fix, Ranked
 from ciboard.findings.fixed.courses import course_of
 from ciboard.findings.fixed.returns import Fixed, as_fixed
 from ciboard.findings.ids import FixKind

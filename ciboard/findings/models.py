@@ -90,3 +90,19 @@ class Review(Retryable):
 
     def __str__(self) -> str:
         return f"Following the findings of {self.repository}"
+
+
+class Ranking(Retryable):
+    """Fix first for the default period, worked out ahead. See `ciboard.findings.fix_first.stored`."""
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="findings_ranking")
+    version = models.BigIntegerField(default=-1)  # the `version` of its series when it was made
+    made_at = models.BigIntegerField(default=0)
+    basis = models.TextField(default="")  # a hash of what it rests on; empty where none is kept
+    entries = models.TextField(default="")  # JSON
+    # Packed, one entry's after another's.
+    rows = models.BinaryField(default=b"")
+    hours = models.BinaryField(default=b"")
+
+    def __str__(self) -> str:
+        return f"Ranking the findings of {self.repository}"

@@ -6,7 +6,8 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from ciboard.findings.fix_first import Fix, fix_first
+from ciboard.findings.fix_first import fix_first
+from ciboard.findings.fix_first.entries import Fix
 from ciboard.findings.fixed.returns import Fixed, Returned, fixed, total_of
 from ciboard.metrics.completeness import missing_from
 from ciboard.metrics.fleet.totals import FleetUsage, total_usage, usage_across

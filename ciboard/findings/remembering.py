@@ -7,8 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from ciboard.findings.fix_first import Ranked, ranked_as
+from ciboard.findings.fix_first import ranked_as
 from ciboard.findings.fix_first.advice import flaky_test_title, for_flaky_test
+from ciboard.findings.fix_first.entries import Ranked
 from ciboard.findings.flaky_tests import finding_of_test, topic_of
 from ciboard.findings.models import FindingState
 from ciboard.rollups.window import Filters, Naming, Window

@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from ciboard.findings.fix_first import Fix, executions_set_aside, fix_first
+from ciboard.findings.fix_first import executions_set_aside, fix_first
+from ciboard.findings.fix_first.entries import Fix
 from ciboard.findings.fixed.returns import Returned, returned
 from ciboard.findings.news import Finding, findings
 from ciboard.findings.standing import limit_ids, set_aside, states_set_aside

@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 from django.http import HttpResponse
 
-from ciboard.findings.fix_first import Fix, charged_to
+from ciboard.findings.fix_first import charged_to
+from ciboard.findings.fix_first.entries import Fix
 from ciboard.metrics.executions.listing import CHARGED, UNREAD, Selection, select, select_restores
 from ciboard.metrics.failures.totals import setbacks
 from ciboard.metrics.judged import of_gpu_hours

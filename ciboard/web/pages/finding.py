@@ -11,7 +11,7 @@ from django.utils.html import format_html
 
 from ciboard.access.guards import signed_in
 from ciboard.access.visibility import is_member_of, may_triage
-from ciboard.findings.fix_first import Ranked
+from ciboard.findings.fix_first.entries import Ranked
 from ciboard.findings.fixed.reviewing import DAYS_FOLLOWED
 from ciboard.findings.following import DayOfFinding, Followed, as_followed, days_of, find, left_to_fix
 from ciboard.findings.models import FindingState

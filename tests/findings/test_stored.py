@@ -1,0 +1,117 @@
+"""The ranking that a task works out ahead gives what a request would have, and is dropped once it might not."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+import time_machine
+from django.utils import timezone
+
+from ciboard.access.models import User
+from ciboard.findings import deciding
+from ciboard.findings.fix_first import charged_to, fix_first, ranking, stored
+from ciboard.findings.models import Ranking
+from ciboard.findings.remembering import remember, without_money
+from ciboard.metrics.executions.listing import CHARGED
+from ciboard.rollups.rebuilding import refresh
+from ciboard.rollups.window import Filters, Naming, Window
+from ingest.models import CacheListing, Repository, SyncState
+from ingest.store.default_branch import TIP
+from ingest.store.files import store_code_owners, store_listings
+from tests.findings.test_fix_first import flake
+from tests.support.history import mark_synced
+from tests.support.payloads import DAY, WORKFLOW
+from tests.support.tasks import sweep
+
+
+@pytest.fixture(autouse=True)
+def every_repository_is_large(monkeypatch):
+    monkeypatch.setattr(stored, "LEAST_JOBS", 0)
+    with time_machine.travel(timezone.now().replace(hour=12), tick=False):
+        yield
+
+
+@pytest.fixture
+def ranked_ahead(repository):
+    for day in (5, 8):
+        flake(repository, day * DAY)
+    mark_synced(repository)
+    refresh(repository)
+    sweep("findings.sweep_rankings")
+    assert stored.read(month(repository))
+    return repository
+
+
+def month(repository, **filters):
+    return Window(Repository.objects.get(pk=repository.pk), Filters.last(**filters), Naming.SERIES)
+
+
+def test_the_demo_gets_the_same_fixes_patches_and_charges_with_no_work(demo, monkeypatch):
+    repository = Repository.objects.get()
+
+    def answers():
+        fixes = fix_first(month(repository))
+        return fixes, [charged_to(month(repository), fix.id)[1].executions for fix in fixes[:4]]
+
+    fixes, charged = answers()
+    sweep("findings.sweep_rankings")
+    monkeypatch.delattr(ranking, "work_out")
+    again, charged_again = answers()
+
+    assert again == fixes
+    assert any(fix.patch for fix in fixes)
+    for one, other in zip(charged, charged_again, strict=True):
+        assert all(np.array_equal(one[column], other[column]) for column in ("id", CHARGED))
+
+
+def new_flake(repository):
+    flake(repository, 9 * DAY)
+    refresh(repository)
+
+
+def take_the_step(repository):
+    finding = remember(month(repository), fix_first(month(repository))[0].id)
+    deciding.expect(finding, User.objects.create(email="lead@example.com"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        new_flake,
+        take_the_step,
+        lambda repository: store_code_owners(repository, "CODEOWNERS", b"* @acme/all"),
+        lambda repository: CacheListing.objects.create(repository=repository, read_at=1),
+        lambda repository: Repository.objects.update(full_name="acme/renamed"),
+        lambda repository: Repository.objects.update(rules_fingerprint="other"),
+        lambda repository: SyncState.objects.update(is_backfilled=False),
+        lambda repository: store_listings(repository, {("", TIP): {WORKFLOW: "0" * 40}}),
+    ],
+)
+def test_it_is_not_used_once_something_that_it_rests_on_has_changed(ranked_ahead, change):
+    change(ranked_ahead)
+    assert stored.read(month(ranked_ahead)) is None
+
+
+def test_it_is_only_for_the_whole_default_period_and_for_those_who_may_see_money(ranked_ahead):
+    whole = month(ranked_ahead)
+    others = [month(ranked_ahead, days=29), month(ranked_ahead, gpu=True), whole.narrowed(whole.executions["flake"])]
+    assert [stored.read(each) for each in [*others, without_money(ranked_ahead, whole.filters)]] == [None] * 4
+
+
+def test_a_worker_makes_it_again_after_a_change_and_as_it_ages(ranked_ahead):
+    assert stored.due_repository_ids() == []
+    new_flake(ranked_ahead)
+    Ranking.objects.update(retry_at=0)
+    sweep("findings.sweep_rankings")
+    assert [each.fix.executions for each in stored.read(month(ranked_ahead))] == [3]
+
+    with time_machine.travel(timezone.now() + timedelta(minutes=61)):
+        assert stored.read(month(ranked_ahead)) is None
+        sweep("findings.sweep_rankings")
+        assert stored.read(month(ranked_ahead))
+
+
+def test_a_small_repository_keeps_none(ranked_ahead, monkeypatch):
+    monkeypatch.setattr(stored, "LEAST_JOBS", 4)
+    stored.update_now(ranked_ahead)
+    assert (Ranking.objects.get().entries, len(fix_first(month(ranked_ahead)))) == ("[]", 1)
