@@ -42,9 +42,9 @@ def _measure(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
     from benchmarks.asking import new_server
     from benchmarks.loading import large_repository
     from benchmarks.routes import REPLAYS, all_routes
-    from benchmarks.versions import rank_findings
+    from benchmarks.versions import prepare_findings
 
-    rank_findings(large_repository(arguments.jobs, arguments.steps))
+    prepare_findings(large_repository(arguments.jobs, arguments.steps))
     figures = {}
     with new_server() as server:
         print(f"{'p95, ms':>8} {'of CPU':>8}")

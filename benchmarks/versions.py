@@ -26,7 +26,7 @@ def store_pulls(repository: Repository, pulls: list[Any]) -> None:
         import_module("ingest.store").store_pulls(repository, pulls)
 
 
-def rank_findings(repository: Repository) -> None:
+def prepare_findings(repository: Repository) -> None:
     """As a worker does once the days are built."""
     if not IS_RELEASE_1:
-        import_module("ciboard.findings.fix_first.stored").update_now(repository)
+        import_module("ciboard.findings.preparing").prepare_now(repository)

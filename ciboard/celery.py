@@ -30,8 +30,8 @@ _TASKS = {
     "rollups.rebuild_day": (Queue.HISTORY, None),  # or ROLLUPS, for a recent day
     "rollups.sweep_series": (Queue.SWEEPS, 2),
     "rollups.update_series": (Queue.SERIES, None),
-    "findings.sweep_rankings": (Queue.SWEEPS, 7),  # out of step with the reviews, since they share a queue
-    "findings.rank_repository": (Queue.HISTORY, None),
+    "findings.sweep_prepared": (Queue.SWEEPS, 7),  # out of step with the reviews, since they share a queue
+    "findings.prepare_repository": (Queue.HISTORY, None),
     "findings.sweep_reviews": (Queue.SWEEPS, 30),
     "findings.review_repository": (Queue.HISTORY, None),
     "alerts.sweep_repositories": (Queue.SWEEPS, 60),

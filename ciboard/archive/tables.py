@@ -66,7 +66,7 @@ DISPOSABLE = (
     # A refresh token works once, so a copy would be spent by the time it was restored.
     "access.GitHubGrant",
     "access.GitHubGrant_repositories",
-    "findings.Ranking",
+    "findings.Prepared",
     "alerts.Check",
     "alerts.Webhook",
     "bot.Watch",

@@ -92,17 +92,19 @@ class Review(Retryable):
         return f"Following the findings of {self.repository}"
 
 
-class Ranking(Retryable):
-    """Fix first for the default period, worked out ahead. See `ciboard.findings.fix_first.stored`."""
+class Prepared(Retryable):
+    """Findings that a task worked out ahead. Each basis is a hash of what they rest on, or empty if none are kept."""
 
-    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="findings_ranking")
-    version = models.BigIntegerField(default=-1)  # the `version` of its series when it was made
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="prepared_findings")
+    version = models.BigIntegerField(default=-1)  # the `version` of its series then
     made_at = models.BigIntegerField(default=0)
-    basis = models.TextField(default="")  # a hash of what it rests on; empty where none is kept
-    entries = models.TextField(default="")  # JSON
-    # Packed, one entry's after another's.
+    news_basis = models.TextField(default="")
+    ranking_basis = models.TextField(default="")
+    news = models.TextField(default="")
+    # See ciboard.findings.fix_first.packing.
+    ranking = models.TextField(default="")
     rows = models.BinaryField(default=b"")
     hours = models.BinaryField(default=b"")
 
     def __str__(self) -> str:
-        return f"Ranking the findings of {self.repository}"
+        return f"Preparing the findings of {self.repository}"

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from ciboard.findings import prepared
 from ciboard.findings.fix_first import executions_set_aside
 from ciboard.findings.ids import Topic, finding_id
 from ciboard.findings.standing import limit_ids, red_id, runner_id, set_aside, stops_by
@@ -66,8 +68,16 @@ class Finding:
     id: str = ""
 
 
+AS_JSON = TypeAdapter(list[Finding])
+
+
 def findings(week: Window, before: Window | None) -> list[Finding]:
     """The most serious kinds first. `before` is the week before, if the two can be compared. Both are of series."""
+    text = prepared.news_of(week, before)
+    return AS_JSON.validate_json(text) if text else work_out(week, before)
+
+
+def work_out(week: Window, before: Window | None) -> list[Finding]:
     found = [
         *_red_jobs(week, before),
         *_sick_runners(week, before),

@@ -1,20 +1,20 @@
-"""The tasks that rank findings, and follow them to their fixes."""
+"""The tasks that prepare findings, and follow them to their fixes."""
 
 from celery import shared_task
 
-from ciboard.findings.fix_first import stored
+from ciboard.findings import preparing
 from ciboard.findings.fixed import reviewing
 from ingest.work.queues import Periodic, Queue, refill
 
 
-@shared_task(name="findings.sweep_rankings", base=Periodic)
-def sweep_rankings() -> None:
-    refill(Queue.HISTORY, map(rank_repository.s, stored.due_repository_ids()))
+@shared_task(name="findings.sweep_prepared", base=Periodic)
+def sweep_prepared() -> None:
+    refill(Queue.HISTORY, map(prepare_repository.s, preparing.due_repository_ids()))
 
 
-@shared_task(name="findings.rank_repository")
-def rank_repository(repository_id: int) -> None:
-    stored.update_if_due(repository_id)
+@shared_task(name="findings.prepare_repository")
+def prepare_repository(repository_id: int) -> None:
+    preparing.prepare_if_due(repository_id)
 
 
 @shared_task(name="findings.sweep_reviews", base=Periodic)

@@ -93,10 +93,13 @@ class WeeklyDigest:
         return "Open" if status == "continuing" and not self.previous else status.capitalize()
 
 
-def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDigest:
+def week_until(repository: Repository, until: date | None = None) -> Window:
     """Up to yesterday, in UTC, by default."""
-    week = Window(repository, Filters.last(7, until or clock.today() - timedelta(1)), Naming.SERIES)
-    known = coverage(repository)
+    return Window(repository, Filters.last(7, until or clock.today() - timedelta(1)), Naming.SERIES)
+
+
+def weekly_digest(repository: Repository, until: date | None = None) -> WeeklyDigest:
+    week, known = week_until(repository, until), coverage(repository)
     compared = period_to_compare(known, week)
     now, then = summary(week), summary(compared) if compared else None
     found, trends, warning = findings(week, compared), _trends(now, then), _warning(known, week)

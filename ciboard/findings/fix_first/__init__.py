@@ -4,7 +4,8 @@ from datetime import datetime
 
 import numpy as np
 
-from ciboard.findings.fix_first import ranking, stored
+from ciboard.findings import prepared
+from ciboard.findings.fix_first import packing, ranking
 from ciboard.findings.fix_first.entries import Fix, Ranked
 from ciboard.findings.ids import OF_FAILURES
 from ciboard.findings.standing import red_id, set_aside, stops_by
@@ -37,7 +38,8 @@ def fix_first(window: Window, most: int = 50) -> list[Fix]:
 def ranked(window: Window) -> list[Ranked]:
     """With those that are fixed or set aside."""
     window = window.named_by(Naming.SERIES)
-    return stored.read(window) or ranking.work_out(window)
+    packed = prepared.ranking_of(window)
+    return packing.unpack(*packed) if packed else ranking.work_out(window)
 
 
 def ranked_as(window: Window, id_: str) -> Ranked | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from ciboard.findings.fix_first import stored
+from ciboard.findings import preparing
 from ciboard.management.base import DatabaseCommand, require_figures
 from ciboard.management.watching import Watch
 from ciboard.rollups import rebuilding
@@ -83,7 +83,7 @@ class Command(DatabaseCommand):
             self.stdout.write(f"{repository}: calculating the figures of {plural(days, 'day')} ...")
         rebuilding.refresh(repository)
         require_figures([repository])
-        stored.update_now(repository)
+        preparing.prepare_now(repository)
 
 
 def _owner_failures(name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The ranking that a task works out ahead gives what a request would have, and is dropped once it might not."""
+"""Findings that a task works out ahead are what a request would have found, and are dropped once they might not be."""
 
 from datetime import timedelta
 
@@ -8,10 +8,11 @@ import time_machine
 from django.utils import timezone
 
 from ciboard.access.models import User
-from ciboard.findings import deciding
-from ciboard.findings.fix_first import charged_to, fix_first, ranking, stored
-from ciboard.findings.models import Ranking
+from ciboard.findings import deciding, news, prepared, preparing
+from ciboard.findings.fix_first import charged_to, fix_first, packing, ranking
+from ciboard.findings.models import Prepared
 from ciboard.findings.remembering import remember, without_money
+from ciboard.findings.weekly import weekly_digest
 from ciboard.metrics.executions.listing import CHARGED
 from ciboard.rollups.rebuilding import refresh
 from ciboard.rollups.window import Filters, Naming, Window
@@ -26,7 +27,7 @@ from tests.support.tasks import sweep
 
 @pytest.fixture(autouse=True)
 def every_repository_is_large(monkeypatch):
-    monkeypatch.setattr(stored, "LEAST_JOBS", 0)
+    monkeypatch.setattr(preparing, "LEAST_JOBS", 0)
     with time_machine.travel(timezone.now().replace(hour=12), tick=False):
         yield
 
@@ -37,8 +38,8 @@ def ranked_ahead(repository):
         flake(repository, day * DAY)
     mark_synced(repository)
     refresh(repository)
-    sweep("findings.sweep_rankings")
-    assert stored.read(month(repository))
+    sweep("findings.sweep_prepared")
+    assert prepared.ranking_of(month(repository))
     return repository
 
 
@@ -46,19 +47,21 @@ def month(repository, **filters):
     return Window(Repository.objects.get(pk=repository.pk), Filters.last(**filters), Naming.SERIES)
 
 
-def test_the_demo_gets_the_same_fixes_patches_and_charges_with_no_work(demo, monkeypatch):
+def test_the_demo_gets_the_same_fixes_charges_and_digest_with_no_work(demo, monkeypatch):
     repository = Repository.objects.get()
 
     def answers():
         fixes = fix_first(month(repository))
         return fixes, [charged_to(month(repository), fix.id)[1].executions for fix in fixes[:4]]
 
-    fixes, charged = answers()
-    sweep("findings.sweep_rankings")
+    (fixes, charged), digest = answers(), weekly_digest(repository)
+    sweep("findings.sweep_prepared")
     monkeypatch.delattr(ranking, "work_out")
+    monkeypatch.delattr(news, "work_out")
     again, charged_again = answers()
 
-    assert again == fixes
+    assert (again, weekly_digest(repository)) == (fixes, digest)
+    assert digest.findings
     assert any(fix.patch for fix in fixes)
     for one, other in zip(charged, charged_again, strict=True):
         assert all(np.array_equal(one[column], other[column]) for column in ("id", CHARGED))
@@ -89,29 +92,40 @@ def take_the_step(repository):
 )
 def test_it_is_not_used_once_something_that_it_rests_on_has_changed(ranked_ahead, change):
     change(ranked_ahead)
-    assert stored.read(month(ranked_ahead)) is None
+    assert prepared.ranking_of(month(ranked_ahead)) is None
 
 
 def test_it_is_only_for_the_whole_default_period_and_for_those_who_may_see_money(ranked_ahead):
     whole = month(ranked_ahead)
     others = [month(ranked_ahead, days=29), month(ranked_ahead, gpu=True), whole.narrowed(whole.executions["flake"])]
-    assert [stored.read(each) for each in [*others, without_money(ranked_ahead, whole.filters)]] == [None] * 4
+    assert [prepared.ranking_of(each) for each in [*others, without_money(ranked_ahead, whole.filters)]] == [None] * 4
 
 
 def test_a_worker_makes_it_again_after_a_change_and_as_it_ages(ranked_ahead):
-    assert stored.due_repository_ids() == []
+    assert preparing.due_repository_ids() == []
     new_flake(ranked_ahead)
-    Ranking.objects.update(retry_at=0)
-    sweep("findings.sweep_rankings")
-    assert [each.fix.executions for each in stored.read(month(ranked_ahead))] == [3]
+    Prepared.objects.update(retry_at=0)
+    sweep("findings.sweep_prepared")
+    assert [each.fix.executions for each in packing.unpack(*prepared.ranking_of(month(ranked_ahead)))] == [3]
 
     with time_machine.travel(timezone.now() + timedelta(minutes=61)):
-        assert stored.read(month(ranked_ahead)) is None
-        sweep("findings.sweep_rankings")
-        assert stored.read(month(ranked_ahead))
+        assert prepared.ranking_of(month(ranked_ahead)) is None
+        sweep("findings.sweep_prepared")
+        assert prepared.ranking_of(month(ranked_ahead))
+
+
+def test_the_news_follows_a_decision_at_once(demo):
+    repository = Repository.objects.get()
+    sweep("findings.sweep_prepared")
+    runner = next(fix for fix in fix_first(month(repository)) if fix.kind == "sick_runner")
+    assert "sick_runner" in {each.kind for each in weekly_digest(repository).findings}
+
+    deciding.expect(remember(month(repository), runner.id), User.objects.create(email="lead@example.com"))
+
+    assert "sick_runner" not in {each.kind for each in weekly_digest(repository).findings}
 
 
 def test_a_small_repository_keeps_none(ranked_ahead, monkeypatch):
-    monkeypatch.setattr(stored, "LEAST_JOBS", 4)
-    stored.update_now(ranked_ahead)
-    assert (Ranking.objects.get().entries, len(fix_first(month(ranked_ahead)))) == ("[]", 1)
+    monkeypatch.setattr(preparing, "LEAST_JOBS", 4)
+    preparing.prepare_now(ranked_ahead)
+    assert (Prepared.objects.get().ranking, len(fix_first(month(ranked_ahead)))) == ("", 1)
