@@ -47,7 +47,7 @@ def _measure(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
     prepare_findings(large_repository(arguments.jobs, arguments.steps))
     figures = {}
     with new_server() as server:
-        print(f"{'p95, ms':>8} {'of CPU':>8}")
+        print(f"{'p95, ms':>8} {'of CPU':>8} {'no filter':>10}")
         for route in all_routes(lambda path: server.get(path).json()):
             if not re.search(arguments.only, route.name) or (re.search(REPLAYS, route.name) and not arguments.replays):
                 continue
@@ -55,7 +55,8 @@ def _measure(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
             server.get(addresses[0])
             costs = [server.cost(address) for address in addresses * arguments.repeats]
             ms, cpu_ms = 1000 * np.percentile(costs, 95, axis=0)
-            print(f"{ms:8.0f} {cpu_ms:8.0f}  {route.name}", flush=True)
+            unfiltered_ms = 1000 * np.percentile([each.seconds for each in costs[:: len(addresses)]], 95)
+            print(f"{ms:8.0f} {cpu_ms:8.0f} {unfiltered_ms:10.0f}  {route.name}", flush=True)
             queries = _count_queries(addresses[0]) if arguments.save or arguments.against else 0
             figures[route.name] = {"ms": float(ms), "queries": queries}
         print(f"Peak memory: {server.peak_megabytes():,.0f} MB")

@@ -40,7 +40,7 @@ _SHOWING = r"$|repos/|api/v1/.|fleet/|search/|report/|metrics"
 _NOT_SHOWING = r"(subscribe|switches|data/\w+|docs|openapi.json)$"
 # These take neither days nor filters, and those after them only days.
 _FIXED = (
-    r"^(executions|runs|commits|pulls|findings)/<|^(digest|alerts|acting|report|search|metrics|repos|coverage)"
+    r"^(executions|runs|commits|pulls|findings|fixes)/<|^(digest|alerts|acting|report|search|metrics|repos|coverage)"
     r"|^(urgent|findings|pulls/by-head)$"
 )
 _ONLY_DAYS = r"^(fleet|test$|tests/by-name)"
