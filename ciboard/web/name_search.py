@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
+import numpy as np
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Length
 
@@ -44,7 +45,7 @@ def by_words(repositories: Mapping[int, Repository], words: list[str], most: int
     found = chain(
         own,
         _in_workflows(repositories, workflows),
-        _machines(repositories, outermost),
+        _machines(repositories, outermost, most),
         _in_workflows(repositories, jobs_then_steps),
     )
     return list(islice(found, most))
@@ -61,18 +62,18 @@ def _in_any_case(word: str) -> str:
     )
 
 
-def _machines(repositories: Mapping[int, Repository], matching: QuerySet[Name]) -> Iterator[Found]:
+def _machines(repositories: Mapping[int, Repository], matching: QuerySet[Name], most: int) -> Iterator[Found]:
     """Only its use shows that a name is a pool's or a runner's, so these are of the days that their pages open on."""
-    for pk in sorted(matching.values_list("repository_id", flat=True).distinct()):
+    # This reads every name, so it is asked only once.
+    owners, ids = np.array(list(matching.values_list("repository_id", "id")), np.int64).reshape(-1, 2).T
+    for pk in np.unique(owners).tolist():
         window, name = Window(repositories[pk], Filters.last()), repositories[pk].full_name
-        pools = {*window.executions.groups("pool").keys, *window.unstarted.groups("pool").keys}
-        for kind, route, ids in (
-            ("pool", "pools", pools),
-            ("runner", "executions", window.executions.groups("runner").keys),
+        for kind, route, used in (
+            ("pool", "pools", np.append(window.executions["pool"], window.unstarted["pool"])),
+            ("runner", "executions", window.executions["runner"]),
         ):
-            for text in (
-                matching.filter(id__in=bulk.among(ids)).order_by(Length("text"), "text").values_list("text", flat=True)
-            ):
+            own = Name.objects.filter(id__in=bulk.among(ids[np.isin(ids, used, kind="table")].tolist()))
+            for text in own.order_by(Length("text"), "text").values_list("text", flat=True)[:most]:
                 yield Found(kind, text, "", name, page_path(name, route, **{kind: text}))
 
 

@@ -22,6 +22,8 @@ class Name(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "digest"], name="name_identity")]
+        # For the search, which finds the few jobs and steps among the names of a million short-lived runners.
+        indexes = [models.Index(fields=["parent"], condition=models.Q(parent__gt=0), name="name_nested")]
 
 
 class Run(models.Model):
