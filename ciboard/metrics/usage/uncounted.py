@@ -9,6 +9,7 @@ import numpy as np
 from ciboard.metrics.executions.job_facts import configs_of
 from ciboard.rollups.judging.context import JobConfig
 from ciboard.rollups.window import Naming, Window
+from ciboard.stats.groups import Groups, cross
 from ingest.rules import job_rule_text, name_fits
 from ingest.workflows import JobSpec
 
@@ -35,15 +36,16 @@ def uncounted_jobs(window: Window) -> list[Uncounted]:
     """Most hours first."""
     window = window.named_by(Naming.JOB)  # A rule has to fit every name.
     table = window.executions.where((window.executions["gpus"] == 0) & (window.executions["definition"] > 0))
-    workflows = window.texts(np.unique(table["workflow"]).tolist())
+    definitions = Groups(cross(table.groups("workflow"), table.groups("definition")))
+    [upper_quartiles] = definitions.percentiles(table["duration"], [0.75])
+    is_long = np.array([(seconds or 0) >= _LONG_SECONDS for seconds in upper_quartiles], bool)
+    newest = definitions.last_row()[is_long]
+    ids, workflows = table["id"][newest], table["workflow"][newest]
+    configs = configs_of(window.repository, ids.tolist())
     found: list[Uncounted] = []
-    for workflow_id, workflow in workflows.items():
-        own = table.where(table["workflow"] == workflow_id)
-        definitions = own.groups("definition")
-        [upper_quartiles] = definitions.percentiles(own["duration"], [0.75])
-        is_long = np.array([(seconds or 0) >= _LONG_SECONDS for seconds in upper_quartiles])
-        newest = configs_of(window.repository, own["id"][definitions.last_row()[is_long]].tolist())
-        if suspects := {_place(each.spec) for each in newest.values() if _launchers(each)}:
+    for workflow_id, workflow in window.texts(table.groups("workflow").keys).items():
+        own = (configs[id_] for id_ in ids[workflows == workflow_id].tolist() if id_ in configs)
+        if suspects := {_place(each.spec) for each in own if _launchers(each)}:
             found += _in_workflow(window.changed(workflow=workflow), workflow, suspects)
     return sorted((row for row in found if row.hours >= _LEAST_HOURS), key=lambda row: -row.hours)
 
