@@ -98,6 +98,10 @@ class Definitions:
         }
         self._indexes: dict[tuple[int, int], JobIndex | None] = {}
 
+    def load_own_files(self, runs: Iterable[Run]) -> None:
+        """At once, where each would else take a query."""
+        self._files.contents({sha: sha for run in runs if (sha := self.version_of(run))})
+
     def files_of(self, run: Run) -> set[FileRef]:
         """The run's own workflow file, and those that any of its attempts called, as far as is known yet."""
         return self._named_by(run) | {file for _, file in self._called_locally(run)}

@@ -59,6 +59,7 @@ def configs_of(repository: Repository, job_ids: Iterable[int]) -> dict[int, JobC
     if not jobs:
         return {}
     context = JobContext(repository, runs_by_id(repository, {job.run_id for job in jobs}).values(), jobs)
+    context.definitions.load_own_files(context.runs.values())
     return {job.github_id: context.config(job) for job in jobs if job.run_id in context.runs}
 
 
