@@ -111,8 +111,9 @@ def controls(window: Window, query: QueryDict, offered: Collection[str]) -> list
     filters, bar = window.filters, []
     if "days" in offered:
         bar += _period_controls(filters, custom=query.get("days") == _CUSTOM)
-    options = filter_options(window)
-    for name in (each for each in _NAMED if each in offered):
+    named = [each for each in _NAMED if each in offered]
+    options = filter_options(window) if named else None
+    for name in named:
         value = getattr(filters, name) or ""
         known = {text: workflow_label(text) if name == "workflow" else text for text in getattr(options, name)}
         if name in ("branch", "job"):
