@@ -1,10 +1,10 @@
 """The pull requests that ran jobs in a window."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from django.db.models import QuerySet
@@ -29,6 +29,9 @@ State = Literal["open", "merged", "closed"]
 MOST_JUDGED = 100
 # Above every number, so that one column can tell pull requests by number or by head.
 _BY_HEAD = 2**31
+# The fields that tell a run's push, and how it ended.
+_OF_PUSH = ("github_id", "event", "branch", "fork", "commit", "actor", "pull_request", "created_at")
+_OF_ENDING = ("workflow_id", "status", "conclusion", "updated_at")
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,9 @@ def pulls(window: Window) -> list[Pull]:
     table = _of_pulls(window, window.executions, with_heads=with_heads)
     groups = Groups(_keys(table))
     keys = np.array(groups.keys, np.int64)
-    pushes, newest = _pushes(window, keys)[0], _pushes(everything, keys)[1]
+    pushes, newest = _pushes(everything, keys)
+    if window.filters.is_narrowed:
+        pushes = _pushes(window, keys)[0]
     runs = runs_by_id(repository, newest["run_id"].tolist())
     newest_runs = [runs[id_] for id_ in newest["run_id"].tolist()]
     whole = _whole_pushes(repository, newest_runs)
@@ -170,7 +175,9 @@ def _whole_pushes(repository: Repository, samples: list[Run]) -> list[list[Run]]
     """For each run, all that the same push started."""
     runs: list[Run] = []
     for commits in bulk.batches({run.commit for run in samples}):
-        runs += Run.objects.filter(repository=repository, commit__in=commits, event__in=PULL_EVENTS)
+        found = Run.objects.filter(repository=repository, commit__in=commits, event__in=PULL_EVENTS)
+        # There are thousands, and tuples with the same attributes load in half the time that models take.
+        runs += cast("Iterable[Run]", found.values_list(*_OF_PUSH, *_OF_ENDING, named=True))
     numbers = pull_requests_of(repository, runs)
 
     def push_of(run: Run) -> tuple[str, object]:

@@ -74,7 +74,8 @@ def of_pushes(pushes: Sequence[Sequence[Run]], table: Table) -> tuple[Table, Col
     """Their executions, and the position of each one's push."""
     push_of_run = {run.github_id: at for at, runs in enumerate(pushes) for run in runs}
     table = table.where(np.isin(table["run_id"], list(push_of_run)))
-    return table, np.array([push_of_run[id_] for id_ in table["run_id"].tolist()], np.int64)
+    runs = table.groups("run_id")
+    return table, runs.spread(np.array([push_of_run[id_] for id_ in runs.keys], np.int64))
 
 
 def _newest(runs: Sequence[Run]) -> list[Run]:
