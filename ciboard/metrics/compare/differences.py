@@ -10,6 +10,8 @@ from ciboard.metrics.compare.measures import MEASURES, Measure, MeasureName, Obs
 from ciboard.metrics.compare.sides import Mode, Sides, sides_of
 from ciboard.metrics.completeness import missing_from
 from ciboard.metrics.usage.prices import Price, price_of
+from ciboard.rollups.once import once_per_window
+from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
 from ciboard.stats.groups import Groups, cross
 from ciboard.stats.two_samples import Sample, largest_accepted
@@ -186,21 +188,21 @@ def _differences(measure: Measure, before: Observed, after: Observed) -> dict[in
 def _figures(measure: Measure, observed: Observed) -> dict[int, _Figure]:
     """For each job with any values."""
     table, values, where = observed
-    jobs, by_job = table.groups("job"), table.rows_by("job")
+    jobs = table.groups("job")
     counts = jobs.count(where)
     if measure.is_median:
         (figures,) = jobs.percentiles(values, [0.5], where)
     else:
-        figures = [total / max(count, 1) for total, count in zip(jobs.sum(values, where), counts, strict=True)]
-    days = table.days()
-    cells = Groups(cross(jobs, days))
+        totals = jobs.count(values & where) if values.dtype == np.bool_ else jobs.sum(values, where)
+        figures = [total / max(count, 1) for total, count in zip(totals, counts, strict=True)]
+    days, cells = table.days(), _by_job_and_day(table)
     of_cell = cells.key_column[cells.sizes(where) > 0].astype(np.intp) // max(len(days.keys), 1)
     day_counts = np.bincount(of_cell, minlength=len(counts)).tolist()
 
     def is_enough(at: int) -> bool:
         if counts[at] < _LEAST_VALUES or day_counts[at] >= _LEAST_DAYS:
             return counts[at] >= _LEAST_VALUES
-        rows = by_job.of(at)
+        rows = table.rows_by("job").of(at)
         return not measure.needs_days and len(np.unique(table["run_id"][rows[where[rows]]])) >= _LEAST_RUNS
 
     return {
@@ -208,6 +210,11 @@ def _figures(measure: Measure, observed: Observed) -> dict[int, _Figure]:
         for at, (job, figure, count) in enumerate(zip(jobs.keys, figures, counts, strict=True))
         if count
     }
+
+
+@once_per_window
+def _by_job_and_day(table: Table) -> Groups:
+    return Groups(cross(table.groups("job"), table.days()))
 
 
 def _sample(observed: Observed, group: int) -> Sample:
