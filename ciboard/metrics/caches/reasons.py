@@ -79,14 +79,18 @@ def miss_reasons(window: Window) -> list[MissReason]:
         return []
     by_cache = GroupedRows(groups, np.flatnonzero(np.isin(groups.of_row, chosen)))
     misses = {at: list(_newest_misses(restores, by_cache.of(at))) for at in chosen}
+    # Where most restores find something, as they do with restore-keys, a changing key is no fault.
     newest = {at: by_cache.of(at)[-_MOST_EXAMINED:].tolist() for at in chosen}
+    mostly_missing = {at: rows for at, rows in newest.items() if 2 * missed[rows].sum() > len(rows)}
     rows = {row for at in chosen for miss in misses[at] for row in (miss.row, *miss.earlier)}
-    evidence = _Evidence(window, rows.union(*newest.values()))
+    evidence = _Evidence(window, rows.union(*mostly_missing.values()))
 
     found = []
     for at, name in zip(chosen, cache_names(window, restores, groups.last_row()[chosen]), strict=True):
         by_reason = defaultdict(list)
-        never_repeats = evidence.never_repeats(newest[at], [miss.row for miss in misses[at]])
+        never_repeats = at in mostly_missing and evidence.never_repeats(
+            {*newest[at], *(miss.row for miss in misses[at])}
+        )
         for miss in (each for each in misses[at] if each.row in evidence.keys):
             reason, ref = evidence.explain(miss, on_github=uses_github_storage(name[3]))
             if reason := reason or ("key_never_repeats" if never_repeats else None):
@@ -106,11 +110,14 @@ def _newest_misses(restores: Table, rows: Column) -> Iterator[_Miss]:
     began = restores["start"][passed].astype(np.int64)
     ended, on_default = began + restores["passed_seconds"][passed], restores["on_default_branch"][passed]
     scope = {column: restores[column][passed] for column in ("head", "event", "pull_request")}
-    for row in rows[result == RestoreResult.MISS][-_MOST_EXAMINED:].tolist():
-        start = int(restores["start"][row])
-        before = (ended < start) & (began > start - _SURELY_KEPT)
-        own = np.logical_and.reduce([values == restores[column][row] for column, values in scope.items()])
-        yield _Miss(row, [int(each) for mask in (on_default, own) for each in passed[before & mask][-1:]])
+    missed = rows[result == RestoreResult.MISS][-_MOST_EXAMINED:]
+    # These have a row for each miss, and a column for each pass.
+    start = restores["start"][missed, None].astype(np.int64)
+    before = (ended < start) & (began > start - _SURELY_KEPT)
+    own = np.logical_and.reduce([values == restores[column][missed, None] for column, values in scope.items()])
+    lasts = (np.where(before & mask, passed, -1).max(axis=1, initial=-1).tolist() for mask in (on_default, own))
+    for row, *earlier in zip(missed.tolist(), *lasts, strict=True):
+        yield _Miss(row, [each for each in earlier if each >= 0])
 
 
 class _Evidence:
@@ -144,15 +151,13 @@ class _Evidence:
             return "other_branch", refs[0]
         return "never_found" if results else None, None
 
-    def never_repeats(self, newest: list[int], misses: list[int]) -> bool:
-        """Where most restores find something, as they do with restore-keys, a changing key is no fault."""
+    def never_repeats(self, rows: set[int]) -> bool:
         result, commits = self._restores["result"], defaultdict(set)
-        for row in {*newest, *misses} & self.keys.keys():
-            if result[row] != RestoreResult.PARTIAL:
+        for row in rows & self.keys.keys():
+            if int(result[row]) != RestoreResult.PARTIAL:
                 commits[self.keys[row]].add(int(self._restores["commit"][row]))
-        mostly_misses = 2 * sum(result[row] == RestoreResult.MISS for row in newest) > len(newest)
         has_enough = min(len(commits), len(set().union(*commits.values()))) >= _LEAST_KEYS
-        return bool(mostly_misses) and has_enough and all(len(each) == 1 for each in commits.values())
+        return has_enough and all(len(each) == 1 for each in commits.values())
 
     def _may_read(self, row: int, ref: str) -> bool:
         """A run reads its own ref's entries, the default branch's and its base branch's. In doubt, it may."""
@@ -178,6 +183,6 @@ def _keys(window: Window, rows: set[int]) -> dict[int, str]:
         logged = logs.get(int(ids[row])) or []
         restore = logged[row - end] if end - row <= len(logged) else {}
         # The log may have been read again since the day was built.
-        if restore.get("key") and RestoreResult[restore["result"].upper()] == results[row]:
+        if restore.get("key") and RestoreResult[restore["result"].upper()] == int(results[row]):
             keys[row] = restore["key"]
     return keys
