@@ -132,8 +132,9 @@ def daily_caches(window: Window) -> list[DayCacheRate]:
 
 def days_without_logs(window: Window) -> list[date]:
     """Those with executions, of which none is in the sample that the rates are based on."""
-    days = window.executions["start"] // DAY
-    return list(map(to_date, np.setdiff1d(days, days[window.executions["sampled"]]).tolist()))
+    days = window.executions.days()
+    counts = days.count(window.executions["sampled"])
+    return [to_date(day) for day, sampled in zip(days.keys, counts, strict=True) if not sampled]
 
 
 def compiler_caches(window: Window) -> list[CompilerCacheRate]:
