@@ -9,7 +9,6 @@ from ciboard.metrics.fleet.capacity import CapacitySource
 from ciboard.metrics.fleet.forecast import hours_of
 from ciboard.metrics.fleet.view import FleetView, SeenPool, gpu_hours
 from ciboard.metrics.fleet.work import State
-from ciboard.replay.queues import Load
 from ciboard.rollups.blocks.layout import Column
 from ciboard.stats.groups import percentile
 from ingest.base.clock import DAY, HOUR, to_datetime
@@ -95,7 +94,7 @@ def pool_load(view: FleetView, pool: SeenPool) -> list[PoolLoad]:
     edges = np.append(np.arange(begin, end, step), end)
 
     def mean(rows: Column, since: str, until: str) -> list[float]:
-        seconds = np.diff(Load(work[since][rows], work[until][rows]).busy_until(edges))
+        seconds = np.diff(_seconds_since(work[since][rows], edges) - _seconds_since(work[until][rows], edges))
         means: list[float] = np.round(seconds / np.diff(edges), 3).tolist()
         return means
 
@@ -104,3 +103,11 @@ def pool_load(view: FleetView, pool: SeenPool) -> list[PoolLoad]:
         PoolLoad(pool.host, pool.owner, pool.name, to_datetime(at), seconds, *levels)
         for at, seconds, *levels in zip(edges[:-1].tolist(), np.diff(edges).tolist(), *means, strict=True)
     ]
+
+
+def _seconds_since(moments: Column, edges: Column) -> Column:
+    """For each edge, the sum of the seconds since each of the moments before it."""
+    moments = np.sort(moments)
+    counts = np.searchsorted(moments, edges)
+    seconds: Column = counts * edges - np.append(0, np.cumsum(moments))[counts]
+    return seconds

@@ -10,6 +10,7 @@ from ciboard.metrics import judged
 from ciboard.metrics.judged import Judged
 from ciboard.rollups.codes import Outcome
 from ciboard.rollups.judging.step_kinds import StepKind, step_kind
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.window import JobName, Window
 from ciboard.stats.groups import Groups, ratio
 from ingest.base.clock import to_date
@@ -114,6 +115,7 @@ class SetupStep:
     share_of_job: float | None
 
 
+@once_per_window
 def usage(window: Window) -> Usage:
     return Usage(**_figures(window, Groups.whole(len(window.executions)))[0])
 
