@@ -40,6 +40,12 @@ def find(repository: Repository, text: str, parents: Iterable[int] = (0,)) -> li
     return list(_ids(repository, (_digest(parent, clean(text)) for parent in parents)).values())
 
 
+def find_children(repository: Repository, keys: Iterable[tuple[int, str]]) -> dict[tuple[int, str], int]:
+    """The id of each (parent, text) that is stored."""
+    by_digest = {_digest(parent, clean(text)): (parent, text) for parent, text in keys}
+    return {by_digest[digest]: id_ for digest, id_ in _ids(repository, by_digest).items()}
+
+
 def texts_of(ids: Iterable[int]) -> dict[int, str]:
     return {id_: text for id_, (_, text) in entries_of(ids).items()}
 

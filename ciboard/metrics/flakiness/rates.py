@@ -11,7 +11,7 @@ from ciboard.rollups.table import Table
 from ciboard.rollups.window import JobName, StepName, Window
 from ciboard.stats.groups import Groups, pair, unpair
 from ingest.base.clock import DAY, to_date
-from ingest.store.names import find
+from ingest.store.names import find_children
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,8 @@ def daily_flakiness(window: Window, most_steps: int = 30) -> list[StepDayFlakine
 def daily_flakiness_of(window: Window, steps: Iterable[StepName]) -> list[StepDayFlakiness]:
     """Day by day, for a few given steps."""
     jobs = {name: id_ for id_, name in window.job_names(window.executions.groups("job").keys).items()}
-    known = [(step, jobs[name]) for *job, step in steps if (name := JobName(*job)) in jobs]
-    return _days(window, {id_: job for step, job in known for id_ in find(window.repository, step, [job])})
+    known = [(jobs[name], step) for *job, step in steps if (name := JobName(*job)) in jobs]
+    return _days(window, {id_: job for (job, _), id_ in find_children(window.repository, known).items()})
 
 
 def _days(window: Window, job_of_step: dict[int, int]) -> list[StepDayFlakiness]:
