@@ -142,7 +142,8 @@ def _look_at_branch(found: Survey, window: Window) -> None:
     found.well |= {_red_key(window.series_called(name)): end for name, end in green_jobs(window, red).items()}
     loud = split_red(window, red)[0]
     recent = [each for each in loud if not each.mirror and each.last_red_at.timestamp() > clock.now() - DAY]
-    flaky = {(each.workflow, each.job, each.step) for each in (flakiness(window) if recent else ()) if each.flakes}
+    flaky = _flaky_steps(window, {JobName(each.workflow, each.job) for each in recent if each.streak <= 1})
+    commits_of(window).load(each.first_bad_commit for each in recent if not each.open_ended)
     for each in recent:
         if each.streak > 1 or (each.workflow, each.job, each.step) not in flaky:
             sentence = red_sentence(window, each)
@@ -152,6 +153,15 @@ def _look_at_branch(found: Survey, window: Window) -> None:
             found.holding[_red_key(series)] = Condition(
                 "red_job", each.workflow, series.newest_name, sentence, each.last_red_at, page, id_, series.name
             )
+
+
+def _flaky_steps(window: Window, jobs: set[JobName]) -> set[tuple[str, str, str]]:
+    if not jobs:
+        return set()
+    table = window.executions
+    ids = [id_ for id_, name in window.job_names(table.groups("job").keys).items() if name in jobs]
+    steps = flakiness(window.narrowed(np.isin(table["job"], ids)))
+    return {(each.workflow, each.job, each.step) for each in steps if each.flakes}
 
 
 def _red_key(series: Series) -> Key:

@@ -44,6 +44,7 @@ class Commits:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._known: dict[str, Commit] = {}
+        self._paths: dict[int, str] = {}
 
     def __getitem__(self, sha: str) -> Commit:
         self.load([sha])
@@ -56,6 +57,8 @@ class Commits:
         by_commit = defaultdict(list)
         for run in runs.only("commit", "commit_title", "committed_at", "created_at", "event", "title", "workflow_id"):
             by_commit[run.commit].append(run)
+        pushes = (run for runs in by_commit.values() for run in runs if run.event == "push" and not run.commit_title)
+        self._paths |= texts_of(run.workflow_id for run in pushes)
         self._known |= {sha: self._commit(sha, by_commit[sha]) for sha in wanted}
 
     def _commit(self, sha: str, runs: list[Run]) -> Commit:
@@ -69,8 +72,7 @@ class Commits:
     def _push_title(self, runs: list[Run]) -> str | None:
         """For runs stored without their commit's title. A push's run has that title, unless `run-name` sets another."""
         pushes = [run for run in runs if run.event == "push" and run.title]
-        paths = texts_of(run.workflow_id for run in pushes)
-        return next((run.title for run in pushes if paths[run.workflow_id] not in self._with_run_name), None)
+        return next((run.title for run in pushes if self._paths[run.workflow_id] not in self._with_run_name), None)
 
     @cached_property
     def _with_run_name(self) -> set[str]:
