@@ -1,6 +1,8 @@
 """Which flaky tests are findings of their own. The rest are part of their step's."""
 
 from collections import defaultdict
+from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
@@ -55,8 +57,10 @@ def _with_findings(window: Window, flaked: Column, *, only_known: bool) -> list[
     named = mentions(window)
     tests, jobs, steps = (column[flaked].tolist() for column in (named.test, named["job"], named["failed_step"]))
     texts, in_steps = window.texts([*tests, *steps]), defaultdict(list)
+    # The jobs of a matrix share a topic, and their steps' names repeat.
+    id_of, shape_of = cache(attrgetter("id")), cache(shape)
     of_step = {
-        (job, step): Topic.of_series("flaky_step", window.series_of(job), shape(texts[step])).id
+        (job, step): id_of(Topic.of_series("flaky_step", window.series_of(job), shape_of(texts[step])))
         for job, step in set(zip(jobs, steps, strict=True))
     }
     for test, job, step in zip(tests, jobs, steps, strict=True):

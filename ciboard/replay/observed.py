@@ -85,13 +85,16 @@ class _LevelsByDay:
         self._first = int(times[0]) // DAY
         shape = int(times[-1]) // DAY - self._first + 1, seen.peak + 1
 
-        def tally(moments: Column, weights: Column | None = None) -> Column:
-            cells = (moments // DAY - self._first) * shape[1] + seen.load.at(moments)
+        def cells_of(moments: Column) -> Column:
+            cells: Column = (moments // DAY - self._first) * shape[1] + seen.load.at(moments)
+            return cells
+
+        def tally(cells: Column, weights: Column | None = None) -> Column:
             return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
 
-        seconds = np.diff(times, append=times[-1])
-        self._spent, self._held = tally(times, seconds), tally(times, seconds * (overdue.at(times) > 0))
-        self._started = tally(seen.start[late])
+        cells, seconds = cells_of(times), np.diff(times, append=times[-1])
+        self._spent, self._held = tally(cells, seconds), tally(cells, seconds * (overdue.at(times) > 0))
+        self._started = tally(cells_of(seen.start[late]))
         # Waiting while nothing runs is an outage, and says nothing of capacity.
         self._held[:, 0] = 0
 

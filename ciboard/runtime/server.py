@@ -8,6 +8,7 @@ import platform
 import signal
 import socket
 import threading
+import time
 from argparse import ArgumentParser
 from contextlib import nullcontext, suppress
 from ipaddress import ip_address
@@ -26,13 +27,19 @@ DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8000
 _LARGEST_BODY = 26 * 2**20  # GitHub sends webhooks of up to 25 MB.
 _URL_FILE = "last-url"
+_HEAVY_SECONDS = 0.5  # of CPU
 
 
 class _Handler(WSGIHandler):
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
         # A request that writes takes no turn: it could hold a database lock that those with a turn are waiting for.
         with taking_turns() if request.method in ("GET", "HEAD") else nullcontext():
-            return super().get_response(request)
+            began = time.thread_time()
+            response = super().get_response(request)
+            # Django leaves a page's context in reference cycles, and with it columns that can take a gigabyte.
+            if time.thread_time() - began > _HEAVY_SECONDS:
+                gc.collect()
+            return response
 
 
 class Server:

@@ -16,7 +16,7 @@ def distinct(groups: Groups, values: Column) -> list[int]:
 def commonest(groups: Groups, values: Column, where: Column | None = None) -> list[int]:
     """Each group's most frequent value other than 0; 0 where it has none."""
     known = values > 0 if where is None else (values > 0) & where
-    cells, counts = np.unique(pair(groups.of_row[known], values[known]), return_counts=True)
+    cells, counts = np.unique(pair(groups.narrow[known], values[known]), return_counts=True)
     best = np.zeros(len(groups.keys), np.int64)
     np.maximum.at(best, cells >> 32, pair(counts, cells & 0xFFFFFFFF))
     found: list[int] = (best & 0xFFFFFFFF).tolist()

@@ -9,9 +9,10 @@ import numpy as np
 from ciboard.metrics.caches.margins import effective_trials, margin
 from ciboard.rollups.blocks.layout import Column
 from ciboard.rollups.codes import RestoreResult
+from ciboard.rollups.once import once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
-from ciboard.stats.groups import Groups, pair, ratio, unpair
+from ciboard.stats.groups import Groups, cross, pair, ratio, unpair
 from ingest.base.clock import DAY, to_date
 from ingest.store import names
 
@@ -95,11 +96,12 @@ def caches(window: Window) -> list[CacheRate]:
     return sorted(rows, key=lambda row: (-row.misses - row.errors, row.workflow, row.job, row.step or "", row.tool))
 
 
+@once_per_window
 def cache_groups(restores: Table) -> Groups:
     """Restores grouped by cache: its job, step and tool."""
     # A step's id already tells its job, so the job is needed only where the step is unknown.
     place = restores["step"] + restores["job"] * (restores["step"] == 0)
-    return Groups(pair(place, restores["tool"]))
+    return Groups(cross(Groups(place), restores.groups("tool")))
 
 
 def cache_names(window: Window, restores: Table, rows: Column) -> list[tuple[str, str, str | None, str]]:
@@ -108,6 +110,7 @@ def cache_names(window: Window, restores: Table, rows: Column) -> list[tuple[str
     return [(*names[job], texts[step] or None, texts[tool]) for job, step, tool in zip(jobs, steps, tools, strict=True)]
 
 
+@once_per_window
 def whole_restores(window: Window) -> Table:
     """For rates over all caches. Gradle restores one cache as a dozen archives, which would swamp the others."""
     return window.restores.where(~np.isin(window.restores["tool"], names.find(window.repository, "gradle-parts")))
@@ -118,7 +121,8 @@ def hit_rate_margin(window: Window) -> float | None:
     restores, executions = whole_restores(window), window.executions
     if not len(restores):
         return None
-    of_cached = np.isin(executions["job"], np.unique(restores["job"]))
+    jobs = executions.groups("job")
+    of_cached = jobs.spread(np.isin(jobs.key_column, restores.groups("job").keys))
     basis = int(of_cached.sum()), int(executions["sampled"][of_cached].sum())
     (trials,) = effective_trials(Groups(np.zeros(len(restores), int)), restores["id"], np.ones(len(restores)))
     return margin(float((restores["result"] == RestoreResult.HIT).mean()), trials, *basis)

@@ -12,6 +12,7 @@ from ciboard.rollups.codes import CLASS_NAMES, Outcome
 from ciboard.rollups.once import once_per_window
 from ciboard.rollups.table import Table
 from ciboard.rollups.window import Window
+from ciboard.stats.grouped_rows import marked
 from ciboard.stats.groups import Groups, cross
 from ciboard.stats.proportions import excess_p_value, rate_change_point
 from ciboard.stats.tallies import commonest, is_repeated
@@ -87,15 +88,28 @@ class _Peers:
 @once_per_window
 def runners(window: Window) -> list[Runner]:
     """Suspects first, then the most failures."""
+    return _runners(window, fleet(window).groups.key_column > 0)
+
+
+@once_per_window
+def suspects(window: Window) -> list[Runner]:
+    """Much quicker than `runners`, above all in the usual case that there are none."""
+    found = [at for at, comparison in _comparisons(window).items() if comparison.p_value < _SUSPECT_BELOW]
+    return _runners(window, marked(np.array(found), len(fleet(window).groups.keys))) if found else []
+
+
+def _runners(window: Window, wanted: Column) -> list[Runner]:
+    """`wanted` is a mask over the fleet."""
     table, fleet_ = window.executions, fleet(window)
     groups, failed, comparisons = fleet_.groups, table.failed(), _comparisons(window)
-    pools, causes = commonest(groups, table["pool"]), commonest(groups, table["failure_class"], failed)
-    pool_names, last_seen = window.texts(pools), table.ends()[groups.last_row()].tolist()
-    executions, failures, busy = groups.count(), groups.count(failed), groups.sum(np.maximum(table["duration"], 0))
-    slowness, rows = _slowness(window), []
-    for at, (id_, is_machine) in enumerate(zip(groups.keys, fleet_.is_machine.tolist(), strict=True)):
-        if not id_:
-            continue
+    theirs = groups.spread(wanted)
+    pools, causes = commonest(groups, table["pool"], theirs), commonest(groups, table["failure_class"], failed & theirs)
+    last = groups.last_row()
+    pool_names, last_seen = window.texts(pools), table["start"][last].astype(np.int64) + table["duration"][last].clip(0)
+    executions, failures = groups.count(), groups.count(failed)
+    busy, slowness, rows = groups.sum(table["duration"].clip(0), theirs), _slowness(window, theirs), []
+    for at in np.flatnonzero(wanted).tolist():
+        id_, is_machine = groups.keys[at], fleet_.is_machine[at]
         comparison = comparisons.get(at)
         suspect = comparison is not None and comparison.p_value < _SUSPECT_BELOW
         rows.append(
@@ -108,20 +122,14 @@ def runners(window: Window) -> list[Runner]:
                 p_value=comparison.p_value if comparison else None,
                 expected_failures=round(comparison.expected, 2) if comparison else None,
                 main_cause=CLASS_NAMES[causes[at]],
-                since=_onset(table, failed, np.flatnonzero(groups.of_row == at)) if suspect else None,
+                since=_onset(table, failed, np.flatnonzero(groups.narrow == at)) if suspect else None,
                 busy_hours=round(busy[at] / HOUR, 4),
                 slowness=slowness[at] if is_machine else None,
                 hosted=not is_machine,
-                last_seen_at=to_datetime(last_seen[at]),
+                last_seen_at=to_datetime(int(last_seen[at])),
             )
         )
     return sorted(rows, key=lambda row: (not row.suspect, row.hosted, -row.failures, row.runner))
-
-
-def suspects(window: Window) -> list[Runner]:
-    """The suspect runners. Quick in the usual case that there are none."""
-    any_found = any(comparison.p_value < _SUSPECT_BELOW for comparison in _comparisons(window).values())
-    return [row for row in runners(window) if row.suspect] if any_found else []
 
 
 def excess_failure_hours(window: Window) -> Column:
@@ -195,14 +203,16 @@ def _stands_out(window: Window) -> Column:
     return stands_out
 
 
-def _slowness(window: Window) -> list[float | None]:
+def _slowness(window: Window, where: Column) -> list[float | None]:
     table, groups, peers = window.executions, fleet(window).groups, _peers(window)
     passed = (table["outcome"] == Outcome.SUCCESS) & (table["duration"] > 0)
     seconds = np.where(passed, table["duration"], 1)
     passes, logs = peers.split(passed)[1], peers.split(values=np.log(seconds))[1]
-    timed = passed & peers.cells.spread(passes > 0)
-    typical = peers.cells.spread(np.exp(logs / np.maximum(passes, 1)))
-    [medians] = groups.percentiles(np.rint(1000 * seconds.astype(float) / typical).astype(np.int64), [0.5], timed)
+    timed = where & passed & peers.cells.spread(passes > 0)
+    typical = np.exp(logs / np.maximum(passes, 1))[peers.cells.narrow[timed]]
+    thousandths = np.zeros(len(table), np.int64)
+    thousandths[timed] = np.rint(1000 * seconds[timed].astype(float) / typical)
+    [medians] = groups.percentiles(thousandths, [0.5], timed)
     return [
         round(median / 1000, 3) if median is not None and count >= _LEAST_TIMED else None
         for median, count in zip(medians, groups.count(timed), strict=True)
