@@ -17,7 +17,7 @@ from ciboard.rollups.models import SeriesList
 from ciboard.rollups.window import Filters, Window
 from ingest.base import clock
 from ingest.base.clock import HOUR
-from ingest.models import CacheListing, CodeOwnersFile
+from ingest.models import CacheListing, CodeOwnersFile, RuleFile
 from ingest.store.default_branch import current_workflows
 
 # Weekly rates drift with the clock, and pools' waits with other repositories' work.
@@ -48,6 +48,8 @@ def ranking_basis(window: Window) -> str:
         "ranking",
         [__version__, str(clock.today()), str(window.filters), is_backfilling(repository)],
         [repository.full_name, repository.default_branch, repository.rules_fingerprint],
+        # The fingerprint leaves out capacities, and other repositories' rules state those of shared pools too.
+        [zlib.crc32(each.content) for each in RuleFile.objects.all()],
         list(SeriesList.objects.filter(pk=repository.pk).values_list("version", "stamp")),  # `version` counts rebuilds.
         current_workflows(repository).version,
         [zlib.crc32(each.content) for each in CodeOwnersFile.objects.filter(pk=repository.pk)],

@@ -16,7 +16,7 @@ from ciboard.findings.weekly import weekly_digest
 from ciboard.metrics.executions.listing import CHARGED
 from ciboard.rollups.rebuilding import refresh
 from ciboard.rollups.window import Filters, Naming, Window
-from ingest.models import CacheListing, Repository, SyncState
+from ingest.models import CacheListing, Repository, RuleFile, SyncState
 from ingest.store.default_branch import TIP
 from ingest.store.files import store_code_owners, store_listings
 from tests.findings.test_fix_first import flake
@@ -77,6 +77,11 @@ def take_the_step(repository):
     deciding.expect(finding, User.objects.create(email="lead@example.com"))
 
 
+def state_a_capacity(repository):
+    """It is no part of the rules' fingerprint, since it rebuilds no day."""
+    RuleFile.objects.update_or_create(id=1, defaults={"content": b'[[capacity]]\npool = "gpu"\nrunners = 4\n'})
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -86,6 +91,7 @@ def take_the_step(repository):
         lambda repository: CacheListing.objects.create(repository=repository, read_at=1),
         lambda repository: Repository.objects.update(full_name="acme/renamed"),
         lambda repository: Repository.objects.update(rules_fingerprint="other"),
+        state_a_capacity,
         lambda repository: SyncState.objects.update(is_backfilled=False),
         lambda repository: store_listings(repository, {("", TIP): {WORKFLOW: "0" * 40}}),
     ],
