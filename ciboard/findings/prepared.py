@@ -12,6 +12,7 @@ from ciboard.findings.flaky_tests import decided_flakes
 from ciboard.findings.ids import finding_id
 from ciboard.findings.models import Prepared
 from ciboard.findings.standing import set_aside, stops_by
+from ciboard.metrics.failures.health import unread_within_reach
 from ciboard.rollups.coverage import has_holes, is_backfilling
 from ciboard.rollups.models import SeriesList
 from ciboard.rollups.window import Filters, Window
@@ -55,6 +56,8 @@ def ranking_basis(window: Window) -> str:
         [zlib.crc32(each.content) for each in CodeOwnersFile.objects.filter(pk=repository.pk)],
         list(CacheListing.objects.filter(pk=repository.pk).values_list("read_at", flat=True)),
         [sorted(keys) for keys in decided_flakes(repository)],
+        # Last week's news has the red jobs of now.
+        sorted(unread_within_reach(Window(repository, Filters.last()))),
         # A request may hold blocks that have been replaced since, whose rows are in other places.
         zlib.crc32(window.executions["id"].tobytes()),
     )

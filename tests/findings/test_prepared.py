@@ -16,13 +16,15 @@ from ciboard.findings.weekly import weekly_digest
 from ciboard.metrics.executions.listing import CHARGED
 from ciboard.rollups.rebuilding import refresh
 from ciboard.rollups.window import Filters, Naming, Window
-from ingest.models import CacheListing, Repository, RuleFile, SyncState
+from ingest.models import CacheListing, Repository, RuleFile, SyncState, Task, TaskState
 from ingest.store.default_branch import TIP
 from ingest.store.files import store_code_owners, store_listings
 from tests.findings.test_fix_first import flake
+from tests.support.attempts import series
 from tests.support.history import mark_synced
 from tests.support.payloads import DAY, WORKFLOW
 from tests.support.tasks import sweep
+from tests.web.pages.test_holes import unread
 
 
 @pytest.fixture(autouse=True)
@@ -129,6 +131,19 @@ def test_the_news_follows_a_decision_at_once(demo):
     deciding.expect(remember(month(repository), runner.id), User.objects.create(email="lead@example.com"))
 
     assert "sick_runner" not in {each.kind for each in weekly_digest(repository).findings}
+
+
+def test_a_red_streak_is_told_anew_when_an_unread_run_in_it_is_given_up(repository):
+    series(repository, 5 * DAY, "..FFF")
+    unread(repository, 5 * DAY + 150)
+    mark_synced(repository)
+    refresh(repository)
+    preparing.prepare_now(repository)
+    assert "in 2 runs in a row" in fix_first(month(repository))[0].evidence[0]
+
+    Task.objects.update(state=TaskState.GONE)
+
+    assert "in 3 runs in a row" in fix_first(month(repository))[0].evidence[0]
 
 
 def test_a_small_repository_keeps_none(ranked_ahead, monkeypatch):

@@ -106,6 +106,11 @@ def health(window: Window) -> list[RedJob]:
     return sorted(jobs, key=lambda row: (row.mirror, row.open_ended, -row.since.timestamp(), row.workflow, row.job))
 
 
+def unread_within_reach(window: Window) -> list[tuple[int, int]]:
+    """The unread runs that could cut one of its streaks short."""
+    return unread_on_default_branch(at_least(window, window.filters.days + _LOOKS_BACK[-1]))
+
+
 def deciding_executions(window: Window) -> Table:
     """Those that make a job red or green in a run of the default branch, as of the window's end."""
     table = window.executions
