@@ -21,7 +21,7 @@ from ingest.base.clock import HOUR
 from ingest.models import CacheListing, CodeOwnersFile, RuleFile
 from ingest.store.default_branch import current_workflows
 
-# Weekly rates drift with the clock, and pools' waits with other repositories' work.
+# Weekly rates drift with the clock, and pools' waits with unfinished jobs and other repositories' work.
 _USED_FOR = HOUR
 
 
