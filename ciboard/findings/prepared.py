@@ -29,10 +29,8 @@ def ranking_of(month: Window) -> tuple[str, bytes, bytes] | None:
     """Packed. The window names jobs by series."""
     if month.filters != Filters.last() or not (usable := _usable(month)).exists():
         return None
-    found: tuple[str, bytes, bytes] | None = (
-        usable.filter(ranking_basis=ranking_basis(month)).values_list("ranking", "rows", "hours").first()
-    )
-    return found
+    found = usable.filter(ranking_basis=ranking_basis(month)).values_list("ranking", "rows", "hours").first()
+    return (found[0], bytes(found[1]), bytes(found[2])) if found else None
 
 
 def news_of(week: Window, before: Window | None) -> str | None:
