@@ -3,7 +3,9 @@
 import argparse
 import multiprocessing
 import os
+import sys
 import time
+from pathlib import Path
 
 from benchmarks import history, scratch
 
@@ -21,29 +23,33 @@ def main() -> None:
         from ingest.models import Run
         from ingest.store import store
 
+        if checkout := arguments.checkout:  # A new process would import that checkout's `benchmarks`.
+            sys.path.remove(str(checkout.resolve()))
         repository, day = one_large_day(arguments.jobs, arguments.steps)
         for label, second in (("A run at the day's end", 80_000), ("A run at its beginning", 0)):
             moment = day * 86400 + second
             made = history.runs_with_jobs(1, arguments.steps, between=(moment, moment), after_run=Run.objects.count())
             for run, jobs in made:
                 store(repository, [run], jobs)
-            _in_new_process(label, day)
+            _in_new_process(label, day, checkout)
         if not IS_RELEASE_1:
-            _in_new_process("Working out the series, which follows and holds up no figure", None)
+            _in_new_process("Working out the series, which follows and holds up no figure", None, checkout)
 
 
-def _in_new_process(label: str, day: int | None) -> None:
+def _in_new_process(label: str, day: int | None, checkout: Path | None) -> None:
     """So that its peak memory is that of this work alone."""
-    process = multiprocessing.get_context("spawn").Process(target=_measure, args=(label, day))
+    process = multiprocessing.get_context("spawn").Process(target=_measure, args=(label, day, checkout))
     process.start()
     process.join()
     if process.exitcode:
         raise SystemExit(f"{label}: failed")
 
 
-def _measure(label: str, day: int | None) -> None:
+def _measure(label: str, day: int | None, checkout: Path | None) -> None:
     import django
 
+    if checkout:
+        sys.path.insert(0, str(checkout.resolve()))
     django.setup()
     from benchmarks.versions import IS_RELEASE_1, refresh
     from ingest.models import DayMark, Repository

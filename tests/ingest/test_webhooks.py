@@ -246,7 +246,9 @@ def facts():
     ]
 
 
-def test_any_order_of_polls_and_deliveries_ends_in_the_same_facts(hosted):
+def test_any_order_of_polls_and_deliveries_ends_in_the_same_facts(hosted, monkeypatch):
+    monkeypatch.setattr("ingest.sync.deliveries.TICK", 0.05)
+
     def play(events):
         Repository.objects.all().delete()
         hosted.runs.clear()
