@@ -1,3 +1,3 @@
 """Facts to answers: the metrics, and the dashboard, API and digest that show them."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
