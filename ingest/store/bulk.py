@@ -27,11 +27,11 @@ def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
 
 
 def among(numbers: Iterable[int]) -> RawSQL:
-    """For `__in`: any number of integers as one parameter."""
+    """For `__in`: any number of integers as one parameter. Its column is `value`."""
     listed = json.dumps(list(map(int, numbers)))
     if connections["default"].vendor == "sqlite":
         return RawSQL("SELECT value FROM json_each(%s)", [listed])
-    return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed[1:-1]}}}"])
+    return RawSQL("SELECT unnest(%s::bigint[]) AS value", [f"{{{listed[1:-1]}}}"])
 
 
 def lock(repository: Repository) -> None:

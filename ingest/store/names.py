@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from ingest.models import Name, Repository
 from ingest.store import bulk
@@ -62,4 +62,8 @@ def _digest(parent: int, text: str) -> int:
 
 
 def _ids(repository: Repository, digests: Iterable[int]) -> dict[int, int]:
-    return dict(Name.objects.filter(repository=repository, digest__in=bulk.among(digests)).values_list("digest", "id"))
+    """One look-up for each. Given a join, Postgres reads all the names of a repository that its statistics lack."""
+    wanted, one = bulk.among(digests), "SELECT id FROM ingest_name WHERE repository_id = %s AND digest = value"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT value, ({one}) FROM ({wanted.sql}) AS wanted", [repository.pk, *wanted.params])
+        return {digest: id_ for digest, id_ in cursor.fetchall() if id_ is not None}
