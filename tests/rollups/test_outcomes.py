@@ -137,6 +137,16 @@ def test_without_annotations_a_timeout_is_inferred_from_its_length(repository, m
     assert (execution.outcome, execution.timeout_inferred) == (outcome, outcome == "timeout")
 
 
+@pytest.mark.parametrize(
+    ("step", "minutes", "outcome"),
+    [("cancelled", 25, "timeout"), ("cancelled", 12, "failure"), ("failure", 25, "failure")],
+)
+def test_without_annotations_a_failure_that_was_cut_off_at_its_limit_is_a_timeout(repository, step, minutes, outcome):
+    one_job(repository, [("Test", step, minutes)], limit=20, conclusion="failure")
+    execution = only(repository)
+    assert (execution.outcome, execution.timeout_inferred) == (outcome, outcome == "timeout")
+
+
 def test_a_job_that_a_person_cancelled_at_its_limit_is_no_timeout(repository):
     one_job(repository, [("Test", "cancelled", 20)], "The run was canceled by @admin.", limit=20)
     assert only(repository).outcome == "cancelled"

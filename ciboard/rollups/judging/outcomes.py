@@ -100,7 +100,7 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
         _job_timed_out(judged, endings.get(EndReason.JOB_TIMEOUT), interrupted)
     elif judged.job.conclusion == "cancelled" and _lost_its_runner(judged, endings):
         judged.outcome, judged.failure = Outcome.FAILURE, _cause_of_failure(judged, lost, states)
-    elif _ran_to_its_limit(judged, endings):
+    elif _ran_to_its_limit(judged, endings, interrupted):
         _job_timed_out(judged, None, interrupted)
     elif judged.job.conclusion != "failure":
         judged.outcome = Outcome.SUPERSEDED if EndReason.SUPERSEDED in endings else Outcome.CANCELLED
@@ -135,8 +135,11 @@ def _lost_its_runner(judged: Judged, endings: dict[EndReason, Ending]) -> bool:
     return EndReason.RUNNER_LOST in endings or (logged is not None and logged.failure_class == "runner_lost")
 
 
-def _ran_to_its_limit(judged: Judged, endings: dict[EndReason, Ending]) -> bool:
-    if judged.job.conclusion != "cancelled" or endings.keys() - {EndReason.STEP_TIMEOUT}:
+def _ran_to_its_limit(judged: Judged, endings: dict[EndReason, Ending], interrupted: int | None) -> bool:
+    # Where a hung runner ignores the cancellation, GitHub ends the job as a failure in which no step failed.
+    is_cut_off = judged.job.annotations is None and interrupted is not None and not judged.failed_steps
+    was_stopped = judged.job.conclusion == "cancelled" or (judged.job.conclusion == "failure" and is_cut_off)
+    if not was_stopped or endings.keys() - {EndReason.STEP_TIMEOUT}:
         return False
     if judged.duration is None or judged.limit_minutes is None:
         return False
