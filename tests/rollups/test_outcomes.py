@@ -139,7 +139,7 @@ def test_without_annotations_a_timeout_is_inferred_from_its_length(repository, m
 
 @pytest.mark.parametrize(
     ("step", "minutes", "outcome"),
-    [("cancelled", 25, "timeout"), ("cancelled", 12, "failure"), ("failure", 25, "failure")],
+    [("cancelled", 25, "timeout"), ("cancelled", 22, "failure"), ("failure", 25, "failure")],
 )
 def test_without_annotations_a_failure_that_was_cut_off_at_its_limit_is_a_timeout(repository, step, minutes, outcome):
     one_job(repository, [("Test", step, minutes)], limit=20, conclusion="failure")

@@ -14,7 +14,7 @@ from ingest.models.steps import StepState, unpack_steps
 
 _NEAR_MISS = 0.9
 # GitHub waits five minutes for a cancelled job to stop; the rest is slack for its clocks.
-_OVERRUN_SECONDS = 330
+_WAITED_OUT_SECONDS, _OVERRUN_SECONDS = 270, 330
 _INTERRUPTED = (StepState.CANCELLED, StepState.RUNNING)
 
 
@@ -100,7 +100,7 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
         _job_timed_out(judged, endings.get(EndReason.JOB_TIMEOUT), interrupted)
     elif judged.job.conclusion == "cancelled" and _lost_its_runner(judged, endings):
         judged.outcome, judged.failure = Outcome.FAILURE, _cause_of_failure(judged, lost, states)
-    elif _ran_to_its_limit(judged, endings, interrupted):
+    elif _ran_to_its_limit(judged, endings) or _ignored_its_limit(judged, interrupted):
         _job_timed_out(judged, None, interrupted)
     elif judged.job.conclusion != "failure":
         judged.outcome = Outcome.SUPERSEDED if EndReason.SUPERSEDED in endings else Outcome.CANCELLED
@@ -135,15 +135,23 @@ def _lost_its_runner(judged: Judged, endings: dict[EndReason, Ending]) -> bool:
     return EndReason.RUNNER_LOST in endings or (logged is not None and logged.failure_class == "runner_lost")
 
 
-def _ran_to_its_limit(judged: Judged, endings: dict[EndReason, Ending], interrupted: int | None) -> bool:
-    # Where a hung runner ignores the cancellation, GitHub ends the job as a failure in which no step failed.
-    is_cut_off = judged.job.annotations is None and interrupted is not None and not judged.failed_steps
-    was_stopped = judged.job.conclusion == "cancelled" or (judged.job.conclusion == "failure" and is_cut_off)
-    if not was_stopped or endings.keys() - {EndReason.STEP_TIMEOUT}:
+def _ran_to_its_limit(judged: Judged, endings: dict[EndReason, Ending]) -> bool:
+    if judged.job.conclusion != "cancelled" or endings.keys() - {EndReason.STEP_TIMEOUT}:
         return False
+    return _overran(judged, 0)
+
+
+def _ignored_its_limit(judged: Judged, interrupted: int | None) -> bool:
+    """GitHub waits in vain for a hung runner to stop, then ends the job as a failure in which no step failed."""
+    if judged.job.conclusion != "failure" or judged.job.annotations is not None or _lost_its_runner(judged, {}):
+        return False
+    return interrupted is not None and not judged.failed_steps and _overran(judged, _WAITED_OUT_SECONDS)
+
+
+def _overran(judged: Judged, least_seconds: int) -> bool:
     if judged.duration is None or judged.limit_minutes is None:
         return False
-    return 0 <= judged.duration - 60 * judged.limit_minutes <= _OVERRUN_SECONDS
+    return least_seconds <= judged.duration - 60 * judged.limit_minutes <= _OVERRUN_SECONDS
 
 
 def _job_timed_out(judged: Judged, ending: Ending | None, interrupted: int | None) -> None:
