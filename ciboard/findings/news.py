@@ -25,6 +25,7 @@ from ciboard.metrics.timeouts.advice import timeout_advice
 from ciboard.metrics.timeouts.breaches import timeouts
 from ciboard.rollups.coverage import has_holes
 from ciboard.rollups.series.names import shape
+from ciboard.rollups.spans import with_previous
 from ciboard.rollups.window import JobName, StepName, Window
 from ciboard.text import formats
 from ciboard.text.paths import Parameter, page_path
@@ -215,16 +216,12 @@ def _steps_set_aside(week: Window) -> set[StepName]:
     return set(week.step_names(np.setdiff1d(steps[is_aside], np.append(steps[~is_aside], 0)).tolist()).values())
 
 
-def _fortnight(week: Window) -> Window:
-    return week.changed(since=week.previous().filters.since)
-
-
 def _recent_changes(metric: Callable[[Window], list[_Change]], week: Window) -> Iterator[tuple[_Change, bool]]:
     """Changes of the last two weeks, and whether each is new. One late in a week is only detected in the next."""
     before = week.previous()
-    changes = metric(_fortnight(week))
+    changes = metric(with_previous(week))
     told = {(each.workflow, each.job) for each in (metric(before) if changes else ())}
-    can_tell = bool(changes) and not has_holes(_fortnight(week))
+    can_tell = bool(changes) and not has_holes(with_previous(week))
     for each in changes:
         began = each.day if isinstance(each, Regression) else each.since.date()
         yield each, can_tell and (began >= week.filters.since or (each.workflow, each.job) not in told)
@@ -233,11 +230,11 @@ def _recent_changes(metric: Callable[[Window], list[_Change]], week: Window) -> 
 def _changes_of_speed(week: Window) -> Iterator[Finding]:
     for each, is_new in _recent_changes(regressions, week):
         name, sentence = JobName(each.workflow, each.job), _speed_sentence(week, each, "slowed")
-        yield _of_job(_fortnight(week), "slowdown", "new" if is_new else "continuing", name, sentence, each.step)
+        yield _of_job(with_previous(week), "slowdown", "new" if is_new else "continuing", name, sentence, each.step)
     for each, is_new in _recent_changes(speedups, week):
         if is_new:
             name, sentence = JobName(each.workflow, each.job), _speed_sentence(week, each, "sped up")
-            yield _of_job(_fortnight(week), "speedup", "fixed", name, sentence, each.step)
+            yield _of_job(with_previous(week), "speedup", "fixed", name, sentence, each.step)
 
 
 def _speed_sentence(week: Window, change: Regression, verb: str) -> str:
@@ -256,7 +253,7 @@ def _cache_drops(week: Window) -> Iterator[Finding]:
             f"The {each.measure.replace('_', ' ')} of {_place(week, each.job, each.step)} fell from "
             f"{formats.percent(each.rate_before)} to {formats.percent(each.rate_after)} on {formats.day(each.since)}."
         )
-        page = _page(_fortnight(week), "caches", workflow=each.workflow, job=each.job)
+        page = _page(with_previous(week), "caches", workflow=each.workflow, job=each.job)
         yield Finding(
             "cache_drop", "new" if is_new else "continuing", sentence, page, each.workflow, each.job, each.step
         )

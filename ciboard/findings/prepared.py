@@ -1,6 +1,6 @@
 """Reading the findings that a task worked out ahead: see `preparing`.
 
-They are used only while all that they rest on is unchanged, so they never disagree with the figures beside them.
+They are used only while the repository's own figures, rules and files are as they were. See also `_USED_FOR`.
 """
 
 import zlib
@@ -15,6 +15,7 @@ from ciboard.findings.standing import set_aside, stops_by
 from ciboard.metrics.failures.health import unread_within_reach
 from ciboard.rollups.coverage import has_holes, is_backfilling
 from ciboard.rollups.models import SeriesList
+from ciboard.rollups.spans import with_previous
 from ciboard.rollups.window import Filters, Window
 from ingest.base import clock
 from ingest.base.clock import HOUR
@@ -66,7 +67,7 @@ def news_basis(week: Window, before: Window | None) -> str:
     return finding_id(
         "news",
         ranking_basis(week),
-        [before is None, has_holes(week.changed(since=week.previous().filters.since))],
+        [before is None, has_holes(with_previous(week))],
         sorted(set_aside(week.repository)),
         sorted(map(str, stops.items())),
     )

@@ -4,7 +4,7 @@ from time import monotonic
 
 from django.db.models import F, Q
 
-from ciboard.findings import news, prepared
+from ciboard.findings import news, prepared, scheduling
 from ciboard.findings.fix_first import packing, ranking
 from ciboard.findings.models import Prepared
 from ciboard.findings.weekly import week_until
@@ -14,27 +14,21 @@ from ciboard.rollups.window import Filters, Naming, Window
 from ingest.base import clock
 from ingest.models import Job, Repository
 from ingest.work.claims import Claim
-from ingest.work.retries import attempt, ready, report
+from ingest.work.retries import report
 
 # With fewer in the default period, each request can work them out for itself.
 LEAST_JOBS = 20_000
 _RENEWED_AFTER = 600
-_CLAIM_SECONDS = 900
 # A repository whose days keep changing rests for so many times as long as the work took.
 _REST_FACTOR = 10
 
 
 def due_repository_ids() -> list[int]:
-    """Those whose figures have changed, or whose findings are getting old."""
-    unchanged = Q(version=F("repository__serieslist__version"), made_at__gt=clock.now() - _RENEWED_AFTER)
-    resting = Prepared.objects.filter(unchanged | ~Q(pk__in=ready(Prepared.objects.all())))
-    return list(SeriesList.objects.exclude(pk__in=resting.values("pk")).values_list("pk", flat=True))
+    return scheduling.due_ids(Prepared, _up_to_date())
 
 
 def prepare_if_due(repository_id: int) -> None:
-    if repository_id in due_repository_ids():
-        Prepared.objects.get_or_create(repository_id=repository_id)
-        attempt(Prepared.objects.filter(pk=repository_id), _prepare_and_rest, claim_seconds=_CLAIM_SECONDS)
+    scheduling.work_if_due(Prepared, _up_to_date(), repository_id, _prepare_and_rest)
 
 
 def prepare_now(repository: Repository) -> None:
@@ -44,6 +38,11 @@ def prepare_now(repository: Repository) -> None:
         _prepare(row.repository)
     except Exception as error:
         report(row, error)
+
+
+def _up_to_date() -> Q:
+    """The figures have not changed, and the findings are not getting old."""
+    return Q(version=F("repository__serieslist__version"), made_at__gt=clock.now() - _RENEWED_AFTER)
 
 
 def _prepare_and_rest(claim: Claim[Prepared]) -> float:

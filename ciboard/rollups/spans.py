@@ -23,6 +23,11 @@ def at_least(window: Window, days: int) -> Window:
     return window.changed(since=Filters.last(days, window.filters.until).since)
 
 
+def with_previous(window: Window) -> Window:
+    """The window and as many days before it."""
+    return window.changed(since=window.previous().filters.since)
+
+
 def with_margins(window: Window, days_before: int = _LOOK_BACK_DAYS, days_after: int = 0) -> Window:
     """For questions whose answer inside a window rests on what lies just outside."""
     until = window.filters.until

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
+from ciboard.findings import scheduling
 from ciboard.findings.fix_first import ranked
 from ciboard.findings.fixed.measuring import DAYS_COUNTED, find_stops
 from ciboard.findings.models import FindingState, Respite, Review
@@ -17,26 +18,19 @@ from ingest.base import clock
 from ingest.base.clock import HOUR
 from ingest.models import Repository
 from ingest.work.claims import Claim
-from ingest.work.retries import attempt, ready
 
 # The days for which a fix is credited, with two months before them to compare with.
 DAYS_FOLLOWED = DAYS_COUNTED + 2 * DEFAULT_DAYS
 _MOST_REMEMBERED = 50
-_CLAIM_SECONDS = 900
 _WHILE_INCOMPLETE_SECONDS = 60
 
 
 def due_repository_ids() -> list[int]:
-    """Those whose figures or day have changed."""
-    unchanged = Q(day=clock.today(), version=F("repository__serieslist__built_version"))
-    resting = Review.objects.filter(unchanged | ~Q(pk__in=ready(Review.objects.all())))
-    return list(SeriesList.objects.exclude(pk__in=resting.values("pk")).values_list("pk", flat=True))
+    return scheduling.due_ids(Review, _up_to_date())
 
 
 def review_if_due(repository_id: int) -> None:
-    if repository_id in due_repository_ids():
-        Review.objects.get_or_create(repository_id=repository_id)
-        attempt(Review.objects.filter(pk=repository_id), _review_claimed, claim_seconds=_CLAIM_SECONDS)
+    scheduling.work_if_due(Review, _up_to_date(), repository_id, _review_claimed)
 
 
 def review(repository: Repository, last_review: date | None = None) -> None:
@@ -53,6 +47,11 @@ def review(repository: Repository, last_review: date | None = None) -> None:
     followed = FindingState.objects.filter(repository=repository, last_listed_on__gte=window.filters.since).in_bulk()
     for pk, found in find_stops(window, list(followed.values())).items():
         _replace(followed[pk], found, last_review)
+
+
+def _up_to_date() -> Q:
+    """Neither the figures nor the day have changed."""
+    return Q(day=clock.today(), version=F("repository__serieslist__built_version"))
 
 
 def _review_claimed(claim: Claim[Review]) -> float:
