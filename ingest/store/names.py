@@ -10,6 +10,8 @@ from ingest.models import Name, Repository
 from ingest.store import bulk
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# For more, Postgres would first compile the query to machine code, which takes longer than to answer it.
+_LOOK_UPS_AT_ONCE = 5000
 
 
 def clean(value: object) -> str:
@@ -25,7 +27,7 @@ def intern(repository: Repository, texts: Iterable[str]) -> dict[str, int]:
 def intern_children(repository: Repository, keys: Iterable[tuple[int, str]]) -> dict[tuple[int, str], int]:
     """The id of each (parent, text), stored now if it is new."""
     digests = {key: _digest(*key) for key in set(keys)}
-    ids = _ids(repository, digests.values()) if digests else {}
+    ids = _ids(repository, digests.values())
     if new := sorted(key for key, digest in digests.items() if digest not in ids):
         with transaction.atomic():
             bulk.lock(repository)
@@ -63,7 +65,9 @@ def _digest(parent: int, text: str) -> int:
 
 def _ids(repository: Repository, digests: Iterable[int]) -> dict[int, int]:
     """One look-up for each. Given a join, Postgres reads all the names of a repository that its statistics lack."""
-    wanted, one = bulk.among(digests), "SELECT id FROM ingest_name WHERE repository_id = %s AND digest = value"
+    one, found = "SELECT id FROM ingest_name WHERE repository_id = %s AND digest = value LIMIT 1", dict[int, int]()
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT value, ({one}) FROM ({wanted.sql}) AS wanted", [repository.pk, *wanted.params])
-        return {digest: id_ for digest, id_ in cursor.fetchall() if id_ is not None}
+        for wanted in map(bulk.among, bulk.batches(sorted(digests), _LOOK_UPS_AT_ONCE)):
+            cursor.execute(f"SELECT value, ({one}) FROM ({wanted.sql}) AS wanted", [repository.pk, *wanted.params])
+            found.update((digest, id_) for digest, id_ in cursor.fetchall() if id_ is not None)
+    return found
