@@ -34,6 +34,17 @@ def among(numbers: Iterable[int]) -> RawSQL:
     return RawSQL("SELECT unnest(%s::bigint[]) AS value", [f"{{{listed[1:-1]}}}"])
 
 
+def binary_rows(rows: "models.QuerySet[Any, Any]") -> list[tuple[Any, ...]]:
+    """A `values_list` of numbers, texts and long bytes. Django has Postgres send those as hex, at a third the speed."""
+    connection: Any = connections["default"]
+    if connection.vendor != "postgresql":
+        return list(rows)
+    connection.ensure_connection()
+    sql, parameters = rows.query.sql_with_params()
+    with connection.wrap_database_errors, connection.Database.Cursor(connection.connection) as cursor:
+        return list(cursor.execute(sql, parameters, binary=True))
+
+
 def lock(repository: Repository) -> None:
     """Makes this transaction the repository's only writer of facts. On SQLite it already is."""
     if connections["default"].features.has_select_for_update:

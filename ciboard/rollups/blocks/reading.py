@@ -87,7 +87,8 @@ def _numbers(day: _Day) -> set[int]:
 
 @cached(_cache, key=lambda rollup_id: rollup_id, condition=_guard)
 def _load(rollup_id: int) -> _Day:
-    for stamp, columns, block, count in Rollup.objects.filter(id=rollup_id).values_list("stamp", *_HEAD):
+    head = Rollup.objects.filter(id=rollup_id).values_list("stamp", *_HEAD)
+    for stamp, columns, block, count in bulk.binary_rows(head):
         return _Day(stamp, len(block) * (_BYTES_A_NUMBER // 8 if count else 1), _pieces(columns, block, count))
     return _Day(0, 1, [])  # Its repository has just been removed.
 
@@ -122,7 +123,8 @@ def _kept_parts(repository_id: int, numbers: Iterable[int]) -> dict[int, bytes]:
 
 def _stored_parts(repository_id: int, numbers: set[int]) -> Iterator[tuple[int, bytes]]:
     for batch in bulk.batches(numbers, _PARTS_A_QUERY):
-        rows = list(Rollup.objects.filter(repository=repository_id, part__in=batch).values_list("part", "block"))
+        parts = Rollup.objects.filter(repository=repository_id, part__in=batch)
+        rows = bulk.binary_rows(parts.values_list("part", "block"))
         if len(rows) < len(batch):
             raise LookupError("A day's figures were deleted while they were being read. If it recurs: ciboard rebuild")
         yield from ((number, bytes(packed)) for number, packed in rows)
