@@ -147,6 +147,24 @@ def test_without_annotations_a_failure_that_was_cut_off_at_its_limit_is_a_timeou
     assert (execution.outcome, execution.timeout_inferred) == (outcome, outcome == "timeout")
 
 
+@pytest.mark.parametrize("sign", ["failed step", "running step", "annotations", "shutdown line"])
+def test_a_failure_five_minutes_past_its_limit_is_no_timeout_given_another_sign(repository, sign):
+    push = run()
+    steps = (
+        [("Build", "failure", 1), ("Test", "cancelled", 24)] if sign == "failed step" else [("Test", "cancelled", 25)]
+    )
+    payload = job(push, steps=steps, conclusion="failure")
+    if sign == "running step":
+        payload["steps"][-1] |= {"status": "in_progress", "conclusion": None, "completed_at": None}
+    store(repository, [push], [payload])
+    add_workflow(repository, workflow(20))
+    if sign == "annotations":
+        annotate(repository, payload)
+    if sign == "shutdown line":
+        add_log(repository, payload, "##[error]The runner has received a shutdown signal.")
+    assert (only(repository).outcome, only(repository).duration_seconds) == ("failure", 25 * 60)
+
+
 def test_a_job_that_a_person_cancelled_at_its_limit_is_no_timeout(repository):
     one_job(repository, [("Test", "cancelled", 20)], "The run was canceled by @admin.", limit=20)
     assert only(repository).outcome == "cancelled"

@@ -100,7 +100,7 @@ def _judge_unsuccessful(context: JobContext, judged: Judged) -> None:
         _job_timed_out(judged, endings.get(EndReason.JOB_TIMEOUT), interrupted)
     elif judged.job.conclusion == "cancelled" and _lost_its_runner(judged, endings):
         judged.outcome, judged.failure = Outcome.FAILURE, _cause_of_failure(judged, lost, states)
-    elif _ran_to_its_limit(judged, endings) or _ignored_its_limit(judged, interrupted):
+    elif _ran_to_its_limit(judged, endings) or _ignored_its_limit(judged, states):
         _job_timed_out(judged, None, interrupted)
     elif judged.job.conclusion != "failure":
         judged.outcome = Outcome.SUPERSEDED if EndReason.SUPERSEDED in endings else Outcome.CANCELLED
@@ -141,11 +141,12 @@ def _ran_to_its_limit(judged: Judged, endings: dict[EndReason, Ending]) -> bool:
     return _overran(judged, 0)
 
 
-def _ignored_its_limit(judged: Judged, interrupted: int | None) -> bool:
-    """GitHub waits in vain for a hung runner to stop, then ends the job as a failure in which no step failed."""
+def _ignored_its_limit(judged: Judged, states: list[int]) -> bool:
+    """Once GitHub has waited in vain for a hung runner, it may end the job as a failure in which no step failed."""
     if judged.job.conclusion != "failure" or judged.job.annotations is not None or _lost_its_runner(judged, {}):
         return False
-    return interrupted is not None and not judged.failed_steps and _overran(judged, _WAITED_OUT_SECONDS)
+    was_stopped = StepState.CANCELLED in states and StepState.RUNNING not in states  # A lost runner's step runs on.
+    return was_stopped and not judged.failed_steps and _overran(judged, _WAITED_OUT_SECONDS)
 
 
 def _overran(judged: Judged, least_seconds: int) -> bool:
