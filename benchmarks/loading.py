@@ -8,7 +8,7 @@ import time
 from django.db import transaction
 
 from benchmarks import history
-from benchmarks.versions import refresh, store_pulls
+from benchmarks.versions import end_turn, refresh, store_pulls
 from ingest.logs import Failure, LogFindings, Restore
 from ingest.models import Job, Repository, SyncState
 from ingest.store import store, store_listings, store_logs, store_workflow_file
@@ -62,6 +62,7 @@ def _fill(repository: Repository, jobs: int, steps: int, workflows: int, between
             stored = store(repository, [run for run, _ in page], list(listed.values()))
             logs = [(job, _findings(dice, listed[job.github_id])) for job in stored.jobs]
             store_logs(repository, [(job, findings) for job, findings in logs if findings != LogFindings()])
+        end_turn()
 
 
 def _findings(dice: random.Random, job: history.Payload) -> LogFindings:

@@ -10,7 +10,7 @@ import time
 from benchmarks import history, scratch
 
 # As the fetcher does, which stores what its eight requests brought.
-_RUNS_PER_WRITE = 8
+_RUNS_PER_WRITE, _RUNS_PER_TURN = 8, 448
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
 
 
 def _measure(jobs: int, steps: int) -> None:
-    from benchmarks.versions import refresh
+    from benchmarks.versions import end_turn, refresh
     from ingest.models import Job, Repository
     from ingest.store import store
 
@@ -38,6 +38,8 @@ def _measure(jobs: int, steps: int) -> None:
         began, cpu = time.perf_counter(), cpu - time.process_time()
         store(repository, runs=json.loads(bodies[0]))
         store(repository, jobs=json.loads(bodies[1]))
+        if page[-1][0]["run_number"] % _RUNS_PER_TURN == 0:
+            end_turn()
         storing, cpu = storing + time.perf_counter() - began, cpu + time.process_time()
     began, cpu = time.perf_counter(), cpu - time.process_time()
     refresh(repository)

@@ -26,6 +26,12 @@ def store_pulls(repository: Repository, pulls: list[Any]) -> None:
         import_module("ingest.store").store_pulls(repository, pulls)
 
 
+def end_turn() -> None:
+    """As the fetcher does after each half minute, in which it stores 450 runs at most."""
+    if not IS_RELEASE_1:
+        import_module("ingest.store.planning").renew_statistics()
+
+
 def prepare_findings(repository: Repository) -> None:
     """As a worker does once the days are built."""
     if not IS_RELEASE_1:

@@ -35,14 +35,14 @@ def among(numbers: Iterable[int]) -> RawSQL:
 
 
 def binary_rows(rows: "models.QuerySet[Any, Any]") -> list[tuple[Any, ...]]:
-    """A `values_list` of numbers, texts and long bytes. Django has Postgres send those as hex, at a third the speed."""
+    """Runs a `values_list` in Postgres's binary format, three times as fast for long bytes. No field converts it."""
     connection: Any = connections["default"]
     if connection.vendor != "postgresql":
         return list(rows)
-    connection.ensure_connection()
     sql, parameters = rows.query.sql_with_params()
-    with connection.wrap_database_errors, connection.Database.Cursor(connection.connection) as cursor:
-        return list(cursor.execute(sql, parameters, binary=True))
+    # Django's own cursor has no binary format, but opening it checks the connection.
+    with connection.cursor(), connection.wrap_database_errors:
+        return list(connection.Database.Cursor(connection.connection).execute(sql, parameters, binary=True))
 
 
 def lock(repository: Repository) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from ingest.base.clock import DAY
 from ingest.models import Job, Repository, Run
-from ingest.store import bulk, marks, planning
+from ingest.store import bulk, marks
 from ingest.store.merge import JOB_FIELDS, RUN_FIELDS, merge_jobs, merge_runs, settle_jobs
 from ingest.store.payloads import Payload, parse_jobs, parse_runs
 
@@ -55,7 +55,6 @@ def store(repository: Repository, runs: Sequence[Payload] = (), jobs: Sequence[P
 
         bulk.upsert(written_runs, _KEY, RUN_FIELDS)
         bulk.upsert(changed_jobs, _KEY, JOB_FIELDS)
-        planning.note_new_rows(repository, len(runs_after) - len(runs_before) + len(jobs_after) - len(jobs_before))
 
         days = {runs[id_].created_at // DAY for runs in (runs_before, runs_after) for id_ in changed & runs.keys()}
         # A whole run is touched, since a pass in a later attempt turns an earlier one's failure into a flake.

@@ -12,6 +12,7 @@ from django.db.models import Max
 from ingest import github
 from ingest.github import DownloadBlocked, Halted, InstallationHalted, Refused
 from ingest.models import Budget, Kind, SyncState, Task, TaskState
+from ingest.store import planning
 from ingest.sync import batching, installations, outcomes, queue, tally
 from ingest.sync.channels import Channel, Channels
 from ingest.sync.downloads import Downloads
@@ -53,6 +54,7 @@ def fetch(seconds: float = TURN, should_stop: Callable[[], bool] = lambda: False
     finally:
         with suppress(*DATABASE_AWAY):
             lease.release()
+            planning.renew_statistics()
 
 
 def _is_worth_a_turn(row: Budget) -> bool:

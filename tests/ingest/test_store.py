@@ -4,7 +4,7 @@ from ingest.base.clock import DAY as DAY_SECONDS
 from ingest.models import DayMark, Job, Name, Run
 from ingest.models.steps import step_identities, unpack_steps
 from ingest.store import PayloadError, bulk, store
-from ingest.store.names import texts_of
+from ingest.store.names import intern, texts_of
 from tests.support.history import annotate, stored
 from tests.support.payloads import DAY, START, job, rerun, run, stamp
 
@@ -144,3 +144,12 @@ def test_few_and_many_rows_are_written_alike(repository, count):
     rows = [Job(repository=repository, github_id=id_, conclusion=end, **fields) for end in "ab" for id_ in range(count)]
     bulk.upsert(rows, ["repository_id", "github_id"], ["conclusion"])
     assert list(Job.objects.filter(conclusion="b", annotations__isnull=True).values(*fields)) == [fields] * count
+
+
+def test_more_names_than_one_query_takes_are_all_found_again(repository):
+    texts = [f"runner-{number}" for number in range(5001)]
+
+    ids = intern(repository, texts)
+
+    assert texts_of(ids.values()) == {id_: text for text, id_ in ids.items()}
+    assert len(set(ids.values()) - {0}) == len(texts)
