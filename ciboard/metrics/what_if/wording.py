@@ -92,7 +92,7 @@ def instructions(replay: WorkflowReplay, policy: Policy, change: Change) -> str:
     part = saved_by_patch(replay, policy, change)
     if part is None:
         return change.instructions
-    return f"The patch does only a part of this, worth {formats.hours(part)}. {change.instructions}"
+    return f"The patch does only a part of this, worth {formats.hours(part)} in the period. {change.instructions}"
 
 
 def _wait_for_copy(trial: Trial) -> float:
