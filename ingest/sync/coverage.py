@@ -52,7 +52,7 @@ class Coverage:
     state: State
     as_of: datetime | None  # when GitHub was last asked for new runs
     since: date | None
-    complete: bool  # nothing that GitHub would give is still to be read; `gaps` has what it would not
+    complete: bool  # all but the latest news is read and in the figures; `gaps` has what GitHub would not give
     behind: bool  # history is still to be read, whether or not the sync is at work on it
     runs_listed: int
     runs_read: int
