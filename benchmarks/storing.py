@@ -10,7 +10,8 @@ import time
 from benchmarks import history, scratch
 
 # As the fetcher does, which stores what its eight requests brought.
-_RUNS_PER_WRITE, _RUNS_PER_TURN = 8, 448
+_RUNS_PER_WRITE = 8
+_RUNS_PER_TURN = 56 * _RUNS_PER_WRITE  # half a minute at the default pace
 
 
 def main() -> None:

@@ -35,7 +35,10 @@ def among(numbers: Iterable[int]) -> RawSQL:
 
 
 def binary_rows(rows: "models.QuerySet[Any, Any]") -> list[tuple[Any, ...]]:
-    """Runs a `values_list` in Postgres's binary format, three times as fast for long bytes. No field converts it."""
+    """Runs a `values_list` in Postgres's binary format, three times as fast for long bytes.
+
+    Django's field converters are skipped, so select only numbers, texts and bytes.
+    """
     connection: Any = connections["default"]
     if connection.vendor != "postgresql":
         return list(rows)

@@ -48,13 +48,14 @@ def fetch(seconds: float = TURN, should_stop: Callable[[], bool] = lambda: False
         if lease.is_halted:
             return False
         with closing(Pool(lease.channels.limiter)) as pool:
-            return FetchLoop(lease, pool).run(time.monotonic() + seconds, should_stop)
+            has_more = FetchLoop(lease, pool).run(time.monotonic() + seconds, should_stop)
     except LeaseLost:
         return False
     finally:
         with suppress(*DATABASE_AWAY):
             lease.release()
-            planning.renew_statistics()
+    planning.renew_statistics()
+    return has_more
 
 
 def _is_worth_a_turn(row: Budget) -> bool:

@@ -147,12 +147,18 @@ def test_without_annotations_a_failure_that_was_cut_off_at_its_limit_is_a_timeou
     assert (execution.outcome, execution.timeout_inferred) == (outcome, outcome == "timeout")
 
 
-@pytest.mark.parametrize("sign", ["failed step", "running step", "annotations", "shutdown line"])
-def test_a_failure_five_minutes_past_its_limit_is_no_timeout_given_another_sign(repository, sign):
+@pytest.mark.parametrize(
+    ("steps", "sign"),
+    [
+        ([("Build", "failure", 1), ("Test", "cancelled", 24)], "failed step"),
+        ([("Build", "success", 1), ("Test", "success", 24)], "no step stopped"),
+        ([("Build", "cancelled", 1), ("Test", "cancelled", 24)], "running step"),
+        ([("Test", "cancelled", 25)], "annotations"),
+        ([("Test", "cancelled", 25)], "shutdown line"),
+    ],
+)
+def test_a_failure_five_minutes_past_its_limit_is_no_timeout_given_another_sign(repository, steps, sign):
     push = run()
-    steps = (
-        [("Build", "failure", 1), ("Test", "cancelled", 24)] if sign == "failed step" else [("Test", "cancelled", 25)]
-    )
     payload = job(push, steps=steps, conclusion="failure")
     if sign == "running step":
         payload["steps"][-1] |= {"status": "in_progress", "conclusion": None, "completed_at": None}

@@ -137,6 +137,7 @@ class Postgres:
 
     def start(self):
         command = [self._binaries / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
+        command += ["-c", "autovacuum=off"]  # It would change query plans at random moments.
         self._process = Process(command, self._folder, **self._options)
         self._process.wait_for_output("ready to accept connections")
 
