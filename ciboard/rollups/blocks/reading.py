@@ -46,6 +46,7 @@ def load_blocks(repository: Repository, first_day: int, last_day: int) -> Pieces
     # Taken before any is loaded, or a window larger than the cache would push out each block just before its turn.
     with _guard:
         kept = {id_: _cache.get(id_) for id_ in stamps}
+    kept |= _load_lists_of_parts([id_ for id_, day in kept.items() if day is None])
     days = (
         day if (day := kept[id_]) and day.stamp == stamp else _fresh(repository.pk, id_, stamp)
         for id_, stamp in stamps.items()
@@ -88,9 +89,24 @@ def _numbers(day: _Day) -> set[int]:
 @cached(_cache, key=lambda rollup_id: rollup_id, condition=_guard)
 def _load(rollup_id: int) -> _Day:
     head = Rollup.objects.filter(id=rollup_id).values_list("stamp", *_HEAD)
-    for stamp, columns, block, count in bulk.binary_rows(head):
-        return _Day(stamp, len(block) * (_BYTES_A_NUMBER // 8 if count else 1), _pieces(columns, block, count))
+    for row in bulk.binary_rows(head):
+        return _day(*row)
     return _Day(0, 1, [])  # Its repository has just been removed.
+
+
+def _load_lists_of_parts(rollup_ids: list[int]) -> dict[int, _Day]:
+    """A large day's head is short, so a query for each would take longer than the answer that needs them."""
+    if not rollup_ids:
+        return {}
+    heads = Rollup.objects.filter(id__in=bulk.among(rollup_ids), pieces__gt=0).values_list("id", "stamp", *_HEAD)
+    days = {id_: _day(*row) for id_, *row in heads}
+    with _guard, suppress(ValueError):  # One is larger than the cache.
+        _cache.update(days)
+    return days
+
+
+def _day(stamp: int, columns: str, block: bytes | memoryview, count: int) -> _Day:
+    return _Day(stamp, len(block) * (_BYTES_A_NUMBER // 8 if count else 1), _pieces(columns, block, count))
 
 
 def _pieces(columns: str, block: bytes | memoryview, count: int) -> list[Piece]:
