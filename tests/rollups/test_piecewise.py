@@ -199,3 +199,11 @@ def test_only_the_columns_that_are_asked_for_are_loaded(repository, in_pieces):
     reading.forget_blocks()
     assert len(set(window(repository).executions["start"].tolist())) == 8
     assert len(reading._cache) == 3  # the day's head, and that column of each of two pieces
+
+
+def test_large_days_are_not_asked_for_one_by_one(repository, in_pieces, monkeypatch):
+    add(repository, *range(4), *range(DAY, DAY + 4))
+    cold = window(repository)
+    reading.forget_blocks()
+    monkeypatch.setattr(reading, "_load", lambda _: pytest.fail("A day had a query of its own."))
+    assert cold.executions.days().count() == [4, 4]

@@ -1,7 +1,9 @@
 """A repository that is added beside others is read through the right indexes."""
 
+from types import SimpleNamespace
+
 import pytest
-from django.db import connection
+from django.db import ProgrammingError, connection
 
 from ingest.models import Job, Repository
 from ingest.store import bulk, planning, store
@@ -36,3 +38,19 @@ def test_after_a_turn_of_fetching_a_new_repositorys_jobs_are_found_by_their_run(
 
     plan = Job.objects.filter(repository=added, run_id__in=bulk.among(ids[:2])).explain()
     assert any("run_id" in line for line in plan.splitlines() if "Index Cond" in line or "USING INDEX" in line), plan
+
+
+def test_statistics_that_cannot_be_renewed_stop_no_sync(hosted, monkeypatch, caplog):
+    def refuse(execute, statement, *rest):
+        if "pg_stat" in statement:
+            raise ProgrammingError("permission denied")
+        return execute(statement, *rest)
+
+    monkeypatch.setattr(planning, "connection", SimpleNamespace(vendor="postgresql", cursor=connection.cursor))
+    add_runs(hosted, [ago(days=1)])
+
+    with connection.execute_wrapper(refuse):
+        sync()
+
+    assert Job.objects.count() == 1
+    assert "did not renew its statistics: permission denied" in caplog.text
