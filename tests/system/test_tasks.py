@@ -52,6 +52,7 @@ def is_complete(product, api):
     return api.get(NAME, "summary")["coverage"]["complete"]
 
 
+@pytest.mark.slow
 def test_up_finds_an_alert_during_a_backfill_and_stops_without_losing_an_answer(product, webhook):
     with backfill(product) as github:
         github.latency = 0.4
@@ -91,6 +92,7 @@ def test_a_worker_takes_today_before_a_backlog_that_was_sent_first(site):
     assert worker.stop() == 0
 
 
+@pytest.mark.slow
 def test_beat_and_a_worker_carry_on_after_redis_has_lost_everything_and_stop_cleanly(site):
     product, hosted = site.product, site.github.repository(NAME)
     add_runs(hosted, [ago(days=1)])

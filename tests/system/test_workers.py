@@ -86,6 +86,7 @@ def undisturbed(site):
     return hosted, site.api.answers(hosted.full_name, TABLES)
 
 
+@pytest.mark.slow
 def test_doctor_tells_a_missing_worker_from_a_missing_beat(site):
     have_workers(site, 0)
     assert "failure  Worker: No worker takes messages" in site.product.run("doctor", check=False).stdout
